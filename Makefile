@@ -25,7 +25,7 @@ clean:
 	touch $@
 
 .venv/full: .venv/core
-	$(BIN)/pip install -c constraints.txt -e ".[dev,lm,plot,sim]"
+	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,plot,sim]"
 	touch $@
 
 # numba's cache misses a change to a kernel that another file's kernel calls.
