@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from talktrack.errors import InputError
+from talktrack.errors import InputError, reading
 
 MAX_DOCUMENT_BYTES = 10_000_000
 
@@ -60,10 +60,9 @@ class Document(BaseModel):
 def read_text(path: Path, most_bytes: int) -> str:
     """UTF-8, with or without a byte-order mark."""
     try:
-        if path.stat().st_size > most_bytes:
-            raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        with reading(path):
+            if path.stat().st_size > most_bytes:
+                raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB")
+            return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: give a text file, saved as UTF-8") from error

@@ -159,6 +159,7 @@ def test_several_inputs_go_to_a_folder(run, refused, wav, sequence, tmp_path):
         run("track", wav, sequence, "--array", "av163", "--out", tmp_path / "out").returncode == 0
     )
     assert sorted(p.name for p in (tmp_path / "out").iterdir()) == [
+        ".talktrack",
         "café talk.csv",
         "seq99-1p-0000.csv",
     ]

@@ -10,11 +10,10 @@ import numpy as np
 import soundfile
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.audio.folders import microphone_files
+from talktrack.audio.folders import STDIN, microphone_files
 from talktrack.errors import InputError
 from talktrack.types import Floats
 
-STDIN = Path("-")
 FLAC_CHANNELS = 8
 _LONGEST_HEADER_BYTES = 16384
 LENGTH_TOLERANCE_S = 0.1

@@ -1,17 +1,34 @@
-"""Folders of one file per microphone, as AV16.3 comes."""
+"""The files behind an input: above all, folders of one file per microphone, as AV16.3 comes."""
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
-from talktrack.errors import InputError
+from talktrack.errors import InputError, reading
 
+STDIN = Path("-")
 _NUMBERED = re.compile(r"(?P<stem>[^.].*?|)(?P<number>\d+)\.(wav|flac|w64|rf64)", re.IGNORECASE)
+
+
+def is_stream(source: Path) -> bool:
+    """Whether it can be read only once, as stdin or a named pipe."""
+    with suppress(OSError):  # whoever opens it names the cause
+        return source == STDIN or source.is_fifo() or source.is_char_device()
+    return False
+
+
+def audio_files(source: Path) -> list[Path]:
+    """Every file that an input may stand for, whatever the array."""
+    with reading(source):
+        if not source.is_dir():
+            return [source]
+    return [path for files in _series(source).values() for path in files.values()]
 
 
 def microphone_files(folder: Path, count: int, containing: str = "") -> list[Path]:
     """At least `count` files whose names differ only in a closing number, in numerical order."""
-    series = _numbered_series(folder) or _numbered_series(folder / "16kHz")
+    series = _series(folder)
     series = {stem: files for stem, files in series.items() if containing in stem} or {
         stem: files for stem, files in series.items() if not re.search(r"array\d", stem)
     }
@@ -35,6 +52,11 @@ def microphone_files(folder: Path, count: int, containing: str = "") -> list[Pat
             f"the array needs {count} files, numbered without a gap"
         )
     return [files[number] for number in numbers]
+
+
+def _series(folder: Path) -> dict[str, dict[int, Path]]:
+    with reading(folder):
+        return _numbered_series(folder) or _numbered_series(folder / "16kHz")
 
 
 def _numbered_series(folder: Path) -> dict[str, dict[int, Path]]:

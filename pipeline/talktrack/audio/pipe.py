@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.audio.files import STDIN, Recording
+from talktrack.audio.files import Recording
+from talktrack.audio.folders import STDIN
 from talktrack.audio.pcm import Decoder, SampleFormat
 from talktrack.audio.sources import Backlog, Block, Notice
 from talktrack.errors import InputError

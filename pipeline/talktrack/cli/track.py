@@ -1,7 +1,10 @@
 """`talktrack track`: recordings in, tables of tracks out."""
 
+import logging
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +12,14 @@ from typing import Annotated
 import typer
 
 import talktrack
+from talktrack.cli.batch import (
+    ClusterOption,
+    ForceOption,
+    JobsOption,
+    input_name,
+    name_outputs,
+    run_batch,
+)
 from talktrack.cli.options import (
     ArrayOption,
     ConfigOption,
@@ -24,7 +35,7 @@ from talktrack.cli.options import (
 )
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
-from talktrack.output.atomic import replacing
+from talktrack.output.atomic import text_output
 
 
 class Format(StrEnum):
@@ -51,6 +62,9 @@ def track(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Also draw azimuth over time.")
     ] = None,
+    jobs: JobsOption = 1,
+    cluster: ClusterOption = None,
+    force: ForceOption = False,
     rotate: RotateOption = 0.0,
     config: ConfigOption = None,
     sensitivity: SensitivityOption = None,
@@ -67,81 +81,70 @@ def track(
     settings = load_settings(
         config, changes, profile, ignore, rotate, sensitivity=sensitivity, **methods
     )
-    table_format, tables = _plan_tables(inputs, out, table_format)
+    tables = name_outputs(inputs, out, list(Format), table_format)
     if plot and len(inputs) > 1:
         raise InputError("--plot takes one input")
-    for path, table in zip(inputs, tables, strict=True):
-        with talktrack.Recording(path, geometry) as recording:
-            sources = {source.resolve() for source in (*recording.paths, Path(array))}
-            if any(target and target.resolve() in sources for target in (table, plot)):
-                raise InputError("an output is also an input: choose another name for it")
-            _track_one(recording, geometry, settings, rotate, table_format, table, plot)
+    if plot:
+        from talktrack.evaluation.plots import check_plot_name
+
+        check_plot_name(plot)
+    run_batch(
+        Tracking(geometry, settings, rotate, Format(tables.ending)),
+        inputs,
+        tables,
+        [plot] * len(inputs),
+        workers=jobs,
+        cluster=cluster,
+        force=force,
+        keep=[Path(array), config],
+    )
 
 
-def _name(path: Path) -> str:
-    return "stdin" if path == Path("-") else path.resolve().name if path.is_dir() else path.stem
+@dataclass(frozen=True)
+class Tracking:
+    """The task of `track`. Its outputs are the table and the plot."""
 
+    array: "talktrack.MicrophoneArray"
+    settings: "talktrack.Settings"
+    rotate_deg: float
+    table_format: Format
 
-def _plan_tables(
-    inputs: list[Path], out: Path | None, asked: Format | None
-) -> tuple[Format, list[Path | None]]:
-    """The format, and each input's file: None for stdout."""
-    ending = out.suffix.lower().removeprefix(".") if out and not out.is_dir() else ""
-    if out is None or out == Path("-") or ending in set(Format):
-        if len(inputs) > 1:
-            raise InputError("several inputs need a folder: give --out DIR")
-        if ending and asked and asked != ending:
-            raise InputError(f"--format {asked} contradicts --out {out}: drop one")
-        return Format(ending or asked or Format.CSV), [out if ending else None]
-    if any(map(str.isalpha, ending)):
-        raise InputError(f"--out {out} must end in .csv or .jsonl, or be a folder that exists")
-    names = [_name(path) for path in inputs]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise InputError(f"several inputs are named {min(repeated)}: give each its own --out")
-    table_format = asked or Format.CSV
-    return table_format, [out / f"{name}.{table_format}" for name in names]
+    def prepare(self) -> None:
+        from talktrack.tracker import compile_kernels
 
+        compile_kernels(self.array, self.settings)
 
-def _track_one(
-    recording: "talktrack.Recording",
-    array: "talktrack.MicrophoneArray",
-    settings: "talktrack.Settings",
-    rotate_deg: float,
-    table_format: Format,
-    table: Path | None,
-    plot: Path | None,
-) -> None:
-    import numpy as np
+    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+        import numpy as np
 
-    from talktrack.evaluation.claims import frame_rows
-    from talktrack.evaluation.plots import TrackPlot
-    from talktrack.output.rotation import rotate_frame
-    from talktrack.output.tables import CSV_HEADER, csv_row, json_row
+        from talktrack.evaluation.claims import frame_rows
+        from talktrack.evaluation.plots import TrackPlot
+        from talktrack.output.rotation import rotate_frame
+        from talktrack.output.tables import CSV_HEADER, csv_row, json_row
 
-    tracker = talktrack.Tracker(array, recording.sample_rate, settings)
-    header, format_row = (CSV_HEADER, csv_row) if table_format == Format.CSV else ("", json_row)
-    picture, rows, end_s = TrackPlot(plot) if plot else None, [], 0.0
-    with ExitStack() as stack:
-        plot_draft = stack.enter_context(replacing(plot)) if plot else None
-        file = sys.stdout
-        if table:
-            file = stack.enter_context(stack.enter_context(replacing(table)).open("w", newline=""))
-        # Rows that scroll by on a terminal show the progress themselves.
-        shown = sys.stderr.isatty() and not file.isatty()
-        advance = stack.enter_context(
-            progress_bar(_name(recording.path), recording.duration_s, shown)
-        )
-        file.write(header)
-        for block in recording.blocks():
-            frames = [rotate_frame(frame, rotate_deg) for frame in tracker.process(block)]
-            file.write("".join([format_row(f, track) for f in frames for track in f.tracks]))
-            file.flush()
-            advance(len(block) / recording.sample_rate)
-            end_s += len(block) / recording.sample_rate
-            if picture:
-                rows.append(frame_rows(frames))
-        if end_s < settings.spectrum.frame_s:
-            print(f"{recording.path} holds less than one frame of audio.", file=sys.stderr)
-        if picture and plot_draft:
-            picture.draw(_name(recording.path), np.concatenate([frame_rows([]), *rows]), end_s)
-            picture.save(plot_draft)
+        table, plot = drafts
+        header, row = (CSV_HEADER, csv_row) if self.table_format == Format.CSV else ("", json_row)
+        picture, rows, end_s = TrackPlot(plot) if plot else None, [], 0.0
+        with ExitStack() as stack:
+            recording = stack.enter_context(talktrack.Recording(source, self.array))
+            tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)
+            file = stack.enter_context(text_output(table))
+            # Rows that scroll by on a terminal show the progress themselves.
+            shown = watched and sys.stderr.isatty() and not file.isatty()
+            advance = stack.enter_context(
+                progress_bar(input_name(source), recording.duration_s, shown)
+            )
+            file.write(header)
+            for block in recording.blocks():
+                frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
+                file.write("".join([row(f, track) for f in frames for track in f.tracks]))
+                file.flush()
+                advance(len(block) / recording.sample_rate)
+                end_s += len(block) / recording.sample_rate
+                if picture:
+                    rows.append(frame_rows(frames))
+        if end_s < self.settings.spectrum.frame_s:
+            logging.getLogger("talktrack").warning("It holds less than one frame of audio.")
+        if picture and plot:
+            picture.draw(input_name(source), np.concatenate([frame_rows([]), *rows]), end_s)
+            picture.save(plot)

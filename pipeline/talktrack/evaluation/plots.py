@@ -17,12 +17,16 @@ _MOST_LABELS = 40
 MOST_PANELS = 60
 
 
+def check_plot_name(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"a plot's name ends in {', '.join(_SUFFIXES)}, unlike {path}")
+
+
 class TrackPlot:
     """Panels of tracks: each one's active stretches, with two standard deviations."""
 
     def __init__(self, path: Path, panels: int = 1) -> None:
-        if path.suffix.lower() not in _SUFFIXES:
-            raise InputError(f"a plot's name ends in {', '.join(_SUFFIXES)}, unlike {path}")
+        check_plot_name(path)
         if panels > MOST_PANELS:
             raise InputError(f"a plot holds {MOST_PANELS} panels at most: plot fewer at a time")
         size = (11, 5 if panels == 1 else 3 * panels)

@@ -1,0 +1,126 @@
+"""A task done for one input, wherever that runs."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from talktrack.batch.receipts import fingerprint, read_receipt, write_receipt
+from talktrack.errors import InputError
+from talktrack.output.atomic import replacing
+
+
+class Task(Protocol):
+    """What a command does to each input.
+
+    Make it a frozen dataclass of all that decides the outputs. It is pickled for the workers, and
+    its `repr` tells a rerun whether the settings are the same.
+    """
+
+    def prepare(self) -> None:
+        """Compile the kernels, and raise `InputError` for what would fail with any input."""
+
+    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+        """Write each output to its draft. `watched` allows a progress bar."""
+
+
+class Job(NamedTuple):
+    source: Path
+    outputs: tuple[Path | None, ...]
+    """None is the task's to read: stdout, or an output that was not asked for."""
+    resumable: bool = False
+    """Whether it leaves a receipt, by which a rerun skips it."""
+    forced: bool = False
+    """Whether it is done again whatever its receipt says."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in self.outputs if path]
+
+
+class Status(Enum):
+    DONE = auto()
+    SKIPPED = auto()
+    REFUSED = auto()
+    """For a cause that the user can mend."""
+    CRASHED = auto()
+
+
+class Outcome(NamedTuple):
+    status: Status
+    messages: tuple[str, ...] = ()
+    """Warnings, and then the cause of a failure."""
+
+    def raise_failure(self) -> None:
+        if self.status != Status.DONE:
+            raise InputError("\n".join(self.messages))
+
+
+Outcomes = Generator[tuple[Job, Outcome], None, None]
+
+
+def prepare(task: Task) -> Outcome:
+    try:
+        task.prepare()
+    except InputError as error:
+        return Outcome(Status.REFUSED, (str(error),))
+    return Outcome(Status.DONE)
+
+
+def perform(task: Task, job: Job, say: Callable[[str], None] | None = None) -> Outcome:
+    """Do the job, unless it is done. `say` gets each warning at once, in the outcome's place."""
+    warnings: list[str] = []
+
+    def outcome(status: Status, *cause: str) -> Outcome:
+        return Outcome(status, (*(() if say else warnings), *cause))
+
+    def warn(message: str) -> None:
+        warnings.append(message)
+        if say:
+            say(message)
+
+    try:
+        # Taken first, so that an input that changes during the job is done again.
+        recipe = fingerprint(repr(task), job.source) if job.resumable else None
+        if recipe and not job.forced and (receipt := read_receipt(recipe, job.files)):
+            return Outcome(Status.SKIPPED, receipt.warnings)
+        with _overhearing(warn), ExitStack() as stack:
+            drafts = [path and stack.enter_context(replacing(path)) for path in job.outputs[::-1]]
+            task.run(job.source, drafts[::-1], watched=say is not None)
+        if recipe:
+            write_receipt(recipe, job.files, warnings)
+    except InputError as error:
+        return outcome(Status.REFUSED, str(error))
+    except BrokenPipeError:  # whoever reads stdout has had enough
+        raise
+    except Exception:
+        return outcome(Status.CRASHED, f"talktrack failed:\n{traceback.format_exc().rstrip()}")
+    return outcome(Status.DONE)
+
+
+class _Listener(logging.Handler):
+    """Hears only the thread that made it, since a cluster's worker may run several jobs."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._warn, self._thread = warn, threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.module == "jit" and logging.lastResort:  # about the machine, not the input
+            logging.lastResort.handle(record)
+        elif record.thread == self._thread:
+            self._warn(record.getMessage())
+
+
+@contextmanager
+def _overhearing(warn: Callable[[str], None]) -> Iterator[None]:
+    logger, listener = logging.getLogger("talktrack"), _Listener(warn)
+    logger.addHandler(listener)
+    try:
+        yield
+    finally:
+        logger.removeHandler(listener)
