@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from talktrack.arrays.presets import load_array
     from talktrack.audio.files import Recording
     from talktrack.errors import InputError
-    from talktrack.results import Frame, Track
+    from talktrack.results import Fault, Frame, Track
     from talktrack.settings import Settings
     from talktrack.tracker import Tracker
 
 __all__ = [
+    "Fault",
     "Frame",
     "InputError",
     "MicrophoneArray",

@@ -44,6 +44,19 @@ class Details(NamedTuple):
     """Each microphone's level; a full-scale sine is at -3."""
 
 
+class Fault(NamedTuple):
+    """Something wrong with the microphones, or with the array's description."""
+
+    kind: str
+    """dead, unrelated, inverted, copied, clipped, geometry or no_azimuth."""
+    channels: tuple[int, ...]
+    """The audio channels at fault. Empty where it is the array as a whole."""
+    left_out: bool
+    """Whether the tracker does without those channels meanwhile."""
+    message: str
+    """The cause and the fix, for a person."""
+
+
 class Frame(NamedTuple):
     time_s: float
     """Of the newest sample used, from the start of the stream."""
@@ -52,3 +65,5 @@ class Frame(NamedTuple):
     """The number of active tracks, smoothed over time."""
     details: Details | None = None
     """Only while `Tracker.details` is set."""
+    faults: tuple[Fault, ...] = ()
+    """What is wrong with the set-up at this time."""

@@ -1,7 +1,6 @@
 """The tracker: blocks of samples in, frames of tracks out."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from functools import cached_property
 
@@ -12,8 +11,9 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.chains.stages import make_chain
 from talktrack.details import Inspector
 from talktrack.errors import InputError
+from talktrack.health.watch import Watch
 from talktrack.messages import DEAD
-from talktrack.results import Frame
+from talktrack.results import Fault, Frame
 from talktrack.settings import Settings
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.setup import Setup
@@ -38,6 +38,7 @@ class Tracker:
         settings: Settings | None = None,
         *,
         heard: Records | None = None,
+        log_faults: bool = True,
     ) -> None:
         if sample_rate not in SAMPLE_RATES:
             raise InputError(
@@ -51,10 +52,10 @@ class Tracker:
         self.setup = setup = Setup(array, self.sample_rate, settings, heard)
         framing = setup.framing
         self.hop_samples, self.hop_s = framing.hop, framing.hop_s
-        self._chosen, self._hears_azimuth = np.ones(len(array.microphones), bool), True
         self._channel_count, self._channels = -1, np.arange(0)
         self._framer = Framer(framing, len(array.microphones))
         self._analyzer = Analyzer(setup)
+        self._watch = Watch(setup, self._analyzer, log_faults)
         self.chain = make_chain(setup)
         self._reporter = Reporter(setup, self.chain.std_scale)
         self._loss_ratio = settings.sensitivity
@@ -78,6 +79,7 @@ class Tracker:
         """Say that this many samples were lost, so that later times stay true."""
         if samples > 0:
             self._framer.skip(samples)
+            self._watch.interrupt()
         if samples > self.settings.lifecycle.lifetime_s * self.sample_rate:
             self.chain.filters["state"] = DEAD
         else:
@@ -95,35 +97,23 @@ class Tracker:
 
     @property
     def in_use(self) -> tuple[bool, ...]:
-        """Which microphones are heard: those that you chose, less any that are dead for now."""
+        """Which microphones are heard: those that you chose, less any that are faulty for now."""
         return tuple(self._analyzer.in_use.tolist())
 
     @in_use.setter
     def in_use(self, mask: Sequence[bool]) -> None:
-        if len(mask) != len(self._chosen) or not self.array.hears_azimuth(np.array(mask, bool)):
+        chosen, count = np.array(mask, bool), len(self.array.microphones)
+        if len(chosen) != count or not self.array.hears_azimuth(chosen):
             raise InputError(
-                f"in_use takes {len(self._chosen)} flags, and at least two of them true; "
+                f"in_use takes {count} flags, and at least two of them true; "
                 "unless the array is a line, those must not be one"
             )
-        self._chosen[:] = mask
-        self._choose_microphones()
+        self._watch.choose(chosen)
 
-    def _choose_microphones(self) -> None:
-        working = self._chosen & self._analyzer.alive
-        self._hears_azimuth = self.array.hears_azimuth(working)
-        self._analyzer.in_use[:] = working if self._hears_azimuth else self._chosen
-
-    def _report_health(self, time_s: float) -> None:
-        dead = ", ".join(map(str, self._channels[~self._analyzer.alive]))
-        if self._analyzer.copied:
-            state = "every channel is the same, as when one is copied to all, so no direction shows"
-        elif dead and not self._hears_azimuth:
-            state = f"channel {dead} hears nothing, and the rest cannot tell the azimuth"
-        else:
-            state = (
-                f"channel {dead} hears nothing, and is left out" if dead else "all channels work"
-            )
-        logging.getLogger("talktrack").warning("At %.1f s, %s.", time_s, state)
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        """What is wrong with the set-up now. With `log_faults`, each change is a warning."""
+        return self._watch.faults
 
     def _accept(self, block: np.ndarray) -> Floats:
         if block.ndim != 2 or block.dtype.kind not in "fi":
@@ -142,16 +132,14 @@ class Tracker:
 
     def _step(self, time_s: float, transform: Complexes) -> Frame:
         step = self.chain.step(self._analyzer.analyze(transform), self._loss_ratio)
-        if self._analyzer.health_changed:
-            self._choose_microphones()
-            self._report_health(time_s)
-        tracks = self._reporter.report(step.filters) if self._hears_azimuth else ()
+        self._watch.listen(time_s, transform)
+        tracks = self._reporter.report(step.filters) if self._watch.hears_azimuth else ()
         # A Kalman filter on a random walk (7.2.2.3), at its steady gain
         self._talker_count += self._count_gain * (
             sum([t.active for t in tracks]) - self._talker_count
         )
         details = self._inspector.describe(transform, step) if self.details else None
-        return Frame(time_s, tracks, round(self._talker_count, 2), details)
+        return Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
 
     @cached_property
     def _inspector(self) -> Inspector:

@@ -52,17 +52,20 @@ class Narrator:
             rotate_deg=self.rotate_deg,
             status=self.status,
             tracks=self._tracks(self._frame),
+            faults=self._faults(),
         )
 
-    def advance(self, frame: Frame) -> list[protocol.TrackEvent]:
-        """Go on to this frame. Returns the tracks that end or start at it."""
+    def advance(self, frame: Frame) -> list[protocol.Event]:
+        """Go on to this frame. Returns any change of faults, and the tracks that end or start."""
         before, self._frame = self._frame, frame
         self._number += 1
         if frame.details:
             self._candidates.extend((frame.time_s, found) for found in frame.details.candidates)
         while self._candidates and self._candidates[0][0] < frame.time_s - _CANDIDATES_KEPT_S:
             self._candidates.popleft()
-        return self._changes(before)
+        if frame.faults == before.faults:
+            return [*self._changes(before)]
+        return [protocol.Faults(time_s=frame.time_s, faults=self._faults()), *self._changes(before)]
 
     def end_tracks(self) -> list[protocol.TrackEvent]:
         """For when the audio stops."""
@@ -96,6 +99,9 @@ class Narrator:
     def _tracks(self, frame: Frame) -> list[protocol.Track]:
         tracks = rotate_frame(frame, self.rotate_deg).tracks
         return [protocol.Track.model_validate(row(frame, track)) for track in tracks]
+
+    def _faults(self) -> list[protocol.Fault]:
+        return [protocol.Fault.model_validate(fault._asdict()) for fault in self._frame.faults]
 
     def _changes(self, before: Frame) -> list[protocol.TrackEvent]:
         old_ids = {track.track_id for track in before.tracks}

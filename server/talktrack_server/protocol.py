@@ -103,6 +103,27 @@ class Gap(Record):
     duration_s: float
 
 
+class Fault(Record):
+    """Something wrong with the microphones, or with the array's description."""
+
+    kind: str
+    """dead, unrelated, inverted, copied, clipped, geometry or no_azimuth. More may be added."""
+    channels: list[int]
+    """The audio channels at fault. Empty where it is the array as a whole."""
+    left_out: bool
+    """Whether the tracker does without those channels meanwhile."""
+    message: str
+    """The cause and the fix, for a person."""
+
+
+class Faults(Record):
+    """All that is wrong with the set-up from time_s on, sent when that changes."""
+
+    type: Literal["faults"] = "faults"
+    time_s: float
+    faults: list[Fault]
+
+
 class Status(Record):
     """The source's state, sent when it changes."""
 
@@ -193,6 +214,8 @@ class Hello(Record):
     status: Status
     tracks: list[Track]
     """Those alive now, which get no track_start."""
+    faults: list[Fault] = []
+    """Those that stand now."""
 
 
 class Error(Record):
@@ -261,7 +284,7 @@ class End(Document):
     type: Literal["end"] = "end"
 
 
-Event = TrackEvent | Gap | Status | Tuning | Load | Error
+Event = TrackEvent | Gap | Faults | Status | Tuning | Load | Error
 ServerMessage = Hello | Frame | Event
 ClientMessage = Subscribe | Tune | Transport | Seek | Start | End
 

@@ -48,7 +48,10 @@ class _Stream:
             setup = Setup(_load_array(start.array), settings)
         array = setup.array
         array.channel_map(start.channels)
-        self._tracker = tracker = Tracker(array, start.sample_rate_hz, setup.settings)
+        # Its faults go to the client: in the log they would pass for the server's own.
+        self._tracker = tracker = Tracker(
+            array, start.sample_rate_hz, setup.settings, log_faults=False
+        )
         tracker.details = bool(start.details)
         tracker.sensitivity = start.sensitivity or tracker.sensitivity
         rotate_deg = setup.rotate_deg if start.rotate_deg is None else start.rotate_deg

@@ -14,6 +14,7 @@ SPEED_OF_SOUND_M_S = 343.0
 MAX_MICROPHONES = 16
 MAX_APERTURE_M = 1.0
 MIN_SPACING_M = 0.002
+_FURTHEST_M = 1e7
 FLATNESS = 0.05
 """An axis along which the array spreads less than this share of its longest one tells nothing."""
 
@@ -36,6 +37,8 @@ class MicrophoneArray(Document):
             raise ValueError(f"an array has 2 to {MAX_MICROPHONES} microphones, not {count}")
         if self.channels is not None and not len(self.channels) == len({*self.channels}) == count:
             raise ValueError(f"channels must name {count} different channels, one per microphone")
+        if np.abs(self.microphones).max() > _FURTHEST_M:
+            raise ValueError(f"a position is over {_FURTHEST_M:g} m from the origin: give metres")
         spacing_m = np.linalg.norm(self.baselines_m, axis=1)
         if spacing_m.max() > MAX_APERTURE_M:
             raise ValueError(

@@ -32,7 +32,7 @@ def load_array(array: str | Path) -> MicrophoneArray:
 
 
 def _uniform_circle(name: str) -> MicrophoneArray:
-    match = re.fullmatch(r"uca:(\d{1,2}):(\d*\.?\d+)", name)
+    match = re.fullmatch(r"uca:(\d{1,2}):(\d{0,6}\.\d+|\d{1,6})", name)
     if not match or not 2 <= int(match[1]) <= MAX_MICROPHONES:
         raise InputError(
             f"cannot read the array {name}: write uca:COUNT:RADIUS_M, "

@@ -4,7 +4,7 @@ import { Chart } from "./chart.js";
 import { Connection } from "./connection.js";
 import { Meters } from "./meters.js";
 import { Polar } from "./polar.js";
-import { element, showOffline, showStatus, showTalkers } from "./readouts.js";
+import { element, showFaults, showOffline, showStatus, showTalkers } from "./readouts.js";
 import { Scene } from "./scene.js";
 import { toggleTheme } from "./theme.js";
 import { SKIP_S, Transport } from "./transport.js";
@@ -51,6 +51,7 @@ function showWords() {
   transport.show(online);
   if (!online) return;
   showStatus(scene, complaint);
+  showFaults(scene.hello.faults);
   showTalkers(scene.live);
   tuning.show();
 }

@@ -30,10 +30,13 @@ export class Meters extends Plot {
         this.pen.roundRect(x - half, from, 2 * half, to - from, 2);
         this.fill(colour);
       };
-      bar(top, bottom, theme.raised);
-      bar(y(level), bottom, level > HOT_DBFS ? theme.bad : fade(theme.power, 0.75));
+      const fault = scene.faultOf(channel);
+      bar(top, bottom, fault ? fade(theme.bad, 0.2) : theme.raised);
+      bar(y(level), bottom, fault || level > HOT_DBFS ? theme.bad : fade(theme.power, 0.75));
       if (peak > FLOOR_DBFS) bar(y(peak), y(peak) + 2, theme.text);
-      this.text(channel, [x, bottom + 0.8 * rem], { size: Math.min(0.78 * rem, 0.75 * pitch) });
+      const size = Math.min(0.78 * rem, 0.75 * pitch);
+      this.text(channel, [x, bottom + 0.8 * rem], { size });
+      if (fault?.left_out) this.text("✕", [x, top + size], { size, colour: theme.bad });
     });
   }
 

@@ -39,7 +39,7 @@ export class Polar extends Plot {
     this.#drawPower(scene.frame?.power_map, stepS);
     for (const [talker, shown] of talkers) this.#drawWedge(talker, shown);
     for (const [talker, shown] of talkers) this.#drawTrail(talker, shown, scene.timeS);
-    this.#drawArray(array);
+    this.#drawArray(scene);
     for (const [talker, shown] of talkers) this.#drawTalker(talker, shown);
   }
 
@@ -150,15 +150,17 @@ export class Polar extends Plot {
     this.pen.lineCap = "round";
   }
 
-  #drawArray({ microphones_m, channels }) {
+  #drawArray(scene) {
+    const { microphones_m, channels } = scene.hello.array;
     const reachM = Math.max(...microphones_m.map(([x, y]) => Math.hypot(x, y)));
     const scale = (MICROPHONES * this.#radius) / reachM;
     const size = this.#radius * (channels.length > 9 ? 0.036 : 0.046);
     this.circle([0, 0], HUB * this.#radius).fill(theme.card).stroke(theme.line, 1.5);
     microphones_m.forEach(([x, y], i) => {
       const place = [x * scale, -y * scale];
-      this.circle(place, size).fill(theme.raised).stroke(theme.faint, 1.2);
-      this.text(channels[i], place, { colour: theme.text, size: 1.2 * size });
+      const fault = scene.faultOf(channels[i]);
+      this.circle(place, size).fill(fault ? theme.bad : theme.raised).stroke(theme.faint, 1.2);
+      this.text(channels[i], place, { colour: fault ? theme.card : theme.text, size: 1.2 * size });
     });
   }
 

@@ -32,7 +32,7 @@ export function showOffline(reason) {
 
 export function showStatus({ hello, load }, complaint) {
   const { source, status, array } = hello;
-  const running = [source.kind === "replay" ? "Replay" : "Live", "good"];
+  const running = [source.kind === "replay" ? "Replay" : "Live", hello.faults.length ? "warning" : "good"];
   const [label, tone] = STATES[status.state] ?? running;
   const detail = status.state === "ended" ? "" : status.detail;
   showState(label, tone, [complaint, detail, status.warning].filter(Boolean).join(" · "));
@@ -48,6 +48,14 @@ export function showStatus({ hello, load }, complaint) {
   write(element("delay"), load?.delay_ms == null ? "–" : `${load.delay_ms.toFixed(1)} ms`);
   write(element("lost"), load ? `${Number(load.lost_s.toFixed(2))} s` : "–");
   write(element("clients"), load ? String(load.clients + load.push_clients) : "–");
+}
+
+export function showFaults(faults) {
+  const list = element("faults");
+  while (list.children.length > faults.length) list.lastChild.remove();
+  faults.forEach(({ message }, i) => {
+    write(list.children[i] ?? list.appendChild(document.createElement("li")), `${message}.`);
+  });
 }
 
 export function showTalkers(talkers) {

@@ -31,6 +31,8 @@ export class Scene {
         return this.#end(this.talkers.get(message.track.track_id));
       case "gap":
         return this.gaps.push(message);
+      case "faults":
+        return (this.hello.faults = message.faults);
       case "status":
         return (this.hello.status = message);
       case "tuning":
@@ -42,6 +44,11 @@ export class Scene {
 
   get live() {
     return [...this.talkers.values()].filter((talker) => talker.alive);
+  }
+
+  /** The fault of this channel, if it has one. */
+  faultOf(channel) {
+    return this.hello.faults.find((fault) => fault.channels.includes(channel));
   }
 
   get flowing() {

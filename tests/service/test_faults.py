@@ -1,0 +1,36 @@
+"""Faults of the set-up reach clients."""
+
+import signal
+
+import soundfile
+
+
+def test_a_pushing_client_alone_hears_of_its_dead_microphone_and_its_recovery(serve, demo_pcm):
+    server, audio = serve(), demo_pcm[: 8 * 16000].copy()
+    audio[16000:64000, 5] = 0
+    with server.client("/v1/push") as client:
+        client.send("start", format="s16le", sample_rate_hz=16000, channels=8, rate_hz=1)
+        for second in audio.reshape(8, -1):
+            client.websocket.send(second.tobytes())
+        client.send("end")
+        client.until("status", state="ended")
+    assert client.seen[0]["faults"] == []
+    died, recovered = client.all("faults")
+    assert [(f["kind"], f["channels"], f["left_out"]) for f in died["faults"]] == [
+        ("dead", [5], True)
+    ]
+    assert 1 < died["time_s"] < 2.5
+    assert 4 < recovered["time_s"] < 5.5
+    assert recovered["faults"] == []
+    assert "channel 5" not in server.finish(signal.SIGTERM)[1]
+
+
+def test_a_late_client_finds_the_fault_in_its_hello(serve, demo_pcm, tmp_path, eventually):
+    audio = demo_pcm[: 3 * 16000].copy()
+    audio[:, 2] = 0
+    soundfile.write(tmp_path / "dead.wav", audio, 16000)
+    server = serve(tmp_path / "dead.wav", "--loop", "--speed", 4)
+    eventually(lambda: server.state()["faults"])
+    with server.client() as client:
+        assert "channel 2 hears nothing" in client.next()["faults"][0]["message"]
+    assert "channel 2 hears nothing" in server.finish(signal.SIGTERM)[1]
