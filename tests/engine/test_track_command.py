@@ -169,8 +169,9 @@ def test_several_inputs_go_to_a_folder(run, refused, wav, sequence, tmp_path):
 
 def test_a_failed_run_leaves_the_earlier_output(refused, wav, tmp_path):
     (out := tmp_path / "tracks.csv").write_text("earlier")
-    (cut := tmp_path / "cut.flac").write_bytes(demo.AUDIO.read_bytes()[:300_000])
-    assert "damaged or cut off" in refused("track", cut, *UCA, "--out", out)
+    content = demo.AUDIO.read_bytes()
+    (holed := tmp_path / "holed.flac").write_bytes(content[:300_000] + content[301_000:])
+    assert "holed.flac is damaged after" in refused("track", holed, *UCA, "--out", out)
     assert out.read_text() == "earlier"
     assert not list(tmp_path.glob(".*"))
     assert "must end in .csv" in refused("track", wav, *UCA, "--out", wav)
@@ -244,10 +245,3 @@ def test_sectors_are_in_the_rotated_angles(run, refused, wav):
     )
     assert not rows(run("track", wav, *UCA, "--rotate", 30, "--ignore", "-5:20").stdout)
     assert "two azimuths" in refused("track", wav, *UCA, "--ignore", "30")
-
-
-def test_an_unfinished_header_is_named(refused, wav):
-    content = bytearray(wav.read_bytes())
-    content[40:44] = bytes(4)
-    wav.write_bytes(content)
-    assert "header that counts no audio" in refused("track", wav, *UCA)

@@ -1,44 +1,22 @@
 """Recordings on disk or on stdin, read in blocks."""
 
-import sys
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import soundfile
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.audio.folders import STDIN, microphone_files
-from talktrack.errors import InputError
+from talktrack.audio.folders import microphone_files
+from talktrack.audio.sound import Sound, open_sound
+from talktrack.errors import InputError, reading
 from talktrack.types import Floats
 
 FLAC_CHANNELS = 8
-_LONGEST_HEADER_BYTES = 16384
 LENGTH_TOLERANCE_S = 0.1
 """Microphone files may differ in length by this much; the shortest ends the recording."""
-
-
-def open_sound(path: Path) -> soundfile.SoundFile:
-    """Open an audio file, or `-` for a WAV stream on stdin."""
-    try:
-        if path == STDIN:
-            return soundfile.SoundFile(sys.stdin.fileno(), closefd=False)
-        path.open("rb").close()  # libsndfile says only "System error" where this names the cause
-        file = soundfile.SoundFile(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw
-        name = "stdin" if path == STDIN else path
-        raise InputError(f"{name} is not audio that can be read: give WAV or FLAC") from error
-    if not file.frames and path.stat().st_size > _LONGEST_HEADER_BYTES:
-        file.close()
-        raise InputError(
-            f"{path} has a header that counts no audio, as a killed recorder leaves it: "
-            "mend it with  sox --ignore-length IN.wav OUT.wav"
-        )
-    return file
 
 
 class Recording:
@@ -48,43 +26,46 @@ class Recording:
         self.path = Path(path)
         self.paths = [self.path]
         """The files that are read."""
-        if self.path.is_dir():
-            self.paths = microphone_files(self.path, array.channel_count, array.files)
+        with reading(path):
+            if self.path.is_dir():
+                self.paths = microphone_files(self.path, array.channel_count, array.files)
         with ExitStack() as stack:
-            self._files = [stack.enter_context(open_sound(path)) for path in self.paths]
-            _require_alike(self._files)
-            self.sample_rate: int = self._files[0].samplerate
-            self.channels: int = sum(file.channels for file in self._files)
+            self._sounds = [stack.enter_context(closing(open_sound(path))) for path in self.paths]
+            if len(self._sounds) > 1:
+                _require_alike(self._sounds)
+            self.sample_rate = self._sounds[0].sample_rate
+            self.channels = sum(sound.channels for sound in self._sounds)
+            self._name = str(path) if len(self._sounds) > 1 else self._sounds[0].name
             try:
                 array.channel_map(self.channels)
             except InputError as error:
-                raise InputError(f"{path}: {error}") from error
+                raise InputError(f"{self._name}: {error}") from error
             self._stack = stack.pop_all()
+        self._has_warned = False
 
     @property
     def duration_s(self) -> float | None:
         """None for a stream."""
-        if not self._files[0].seekable():
+        if self._sounds[0].is_stream:
             return None
-        return float(min(file.frames for file in self._files) / self.sample_rate)
+        return min(sound.length for sound in self._sounds) / self.sample_rate
 
     def blocks(self, block_s: float = 0.5) -> Iterator[Floats]:
         """(samples, channels) at a full scale of 1, from the current position to the end."""
         size = max(round(block_s * self.sample_rate), 1)
         while True:
-            parts = [read_block(file, size) for file in self._files]
+            parts = [sound.read(size) for sound in self._sounds]
             length = min(map(len, parts))
             if not length:
                 return
-            yield parts[0] if len(parts) == 1 else np.hstack([part[:length] for part in parts])
+            yield self._mended(
+                parts[0] if len(parts) == 1 else np.hstack([part[:length] for part in parts])
+            )
 
     def seek(self, sample: int) -> None:
         """Go to a sample, counted from the start. A stream cannot."""
-        for file in self._files:
-            try:
-                file.seek(min(sample, file.frames))
-            except soundfile.LibsndfileError as error:
-                raise _damaged(file, error) from error
+        for sound in self._sounds:
+            sound.seek(sample)
 
     def close(self) -> None:
         self._stack.close()
@@ -95,29 +76,35 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-
-def read_block(file: soundfile.SoundFile, size: int) -> Floats:
-    try:
-        block: Floats = file.read(size, "float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise _damaged(file, error) from error
-    return block
-
-
-def _damaged(file: soundfile.SoundFile, error: soundfile.LibsndfileError) -> InputError:
-    return InputError(f"{file.name} is damaged or cut off: {error.error_string}")
-
-
-def _require_alike(files: Sequence[soundfile.SoundFile]) -> None:
-    first = files[0]
-    for file in files[1:]:
-        if file.samplerate != first.samplerate:
-            raise InputError(
-                f"{file.name} is at {file.samplerate} Hz, but {first.name} is at "
-                f"{first.samplerate} Hz: the microphone files must share one rate"
+    def _mended(self, block: Floats) -> Floats:
+        finite = np.isfinite(block)
+        if finite.all():
+            return block
+        if not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("talktrack").warning(
+                "%s has samples that are NaN or infinite: they count as zero.", self._name
             )
-        if abs(file.frames - first.frames) > LENGTH_TOLERANCE_S * first.samplerate:
+        return np.where(finite, block, 0)
+
+
+def _require_alike(sounds: Sequence[Sound]) -> None:
+    shortest, *_, longest = sorted(sounds, key=lambda sound: sound.length)
+    rate = longest.sample_rate
+    for sound in sounds:
+        if sound.channels > 1:
             raise InputError(
-                f"{file.name} lasts {file.frames / file.samplerate:.2f} s, but {first.name} "
-                f"lasts {first.frames / first.samplerate:.2f} s: cut the files to one length"
+                f"{sound.name} has {sound.channels} channels, but a folder is one recording with "
+                "a file per microphone: give several recordings as FOLDER/*.wav"
             )
+        if sound.sample_rate != rate:
+            raise InputError(
+                f"{sound.name} is at {sound.sample_rate} Hz, but {longest.name} is at "
+                f"{rate} Hz: the microphone files must share one rate"
+            )
+    # A killed recorder leaves its files uneven, and each has been reported.
+    if longest.length - shortest.length > LENGTH_TOLERANCE_S * rate and not shortest.is_cut:
+        raise InputError(
+            f"{shortest.name} lasts {shortest.length / rate:.2f} s, but {longest.name} "
+            f"lasts {longest.length / rate:.2f} s: cut the files to one length"
+        )

@@ -36,7 +36,10 @@ def microphone_files(folder: Path, count: int, containing: str = "") -> list[Pat
         series = {stem: files for stem, files in series.items() if 2 * len(files) > count} or series
     if not series:
         pattern = f"NAME_{containing}_mic1.wav" if containing else "mic1.wav"
-        raise InputError(f"{folder} has no numbered file per microphone, such as {pattern}")
+        raise InputError(
+            f"{folder} has no numbered file per microphone, such as {pattern}. "
+            "Give several recordings as FOLDER/*.wav"
+        )
     if len(series) > 1:
         raise InputError(
             f"{folder} has several sets of files ({', '.join(f'{stem}*' for stem in series)}): "

@@ -1,7 +1,7 @@
 """Raw PCM: interleaved little-endian samples with no header."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from talktrack.types import Floats
@@ -23,28 +23,41 @@ class SampleFormat(StrEnum):
         return int(self[1:3]) // 8
 
 
+class Encoding(NamedTuple):
+    width: int
+    """Bytes per sample."""
+    is_float: bool
+
+    def decode(self, data: bytes, channels: int) -> "Floats":
+        """(samples, channels) at a full scale of 1."""
+        import numpy as np
+
+        width, raw = self.width, np.frombuffer(data, np.uint8)
+        if self.is_float:
+            with np.errstate(all="ignore"):  # a double that is too large becomes infinite
+                return raw.view(f"<f{width}").astype(np.float32).reshape(-1, channels)
+        if width == 1:  # unsigned, as WAV has it
+            raw = raw ^ 0x80
+        if width == 3:  # a zero low byte makes each a 32-bit sample
+            raw, width = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))), 4
+        integers = raw.view(f"<i{width}").reshape(-1, channels)
+        samples: Floats = np.divide(integers, 2.0 ** (8 * width - 1), dtype=np.float32)
+        return samples
+
+
 class Decoder:
     """Turns bytes, cut anywhere, into (samples, channels) at a full scale of 1."""
 
     def __init__(self, sample_format: SampleFormat, channels: int) -> None:
-        self._format, self._channels = sample_format, channels
+        self._encoding = Encoding(sample_format.width, sample_format == SampleFormat.F32LE)
+        self._channels = channels
         self.stride = sample_format.width * channels
         """The bytes of one sample of every channel."""
         self.pending = b""
         """The start of a sample whose rest has not come."""
 
     def decode(self, data: bytes) -> "Floats":
-        import numpy as np
-
         data = self.pending + data
         whole = len(data) - len(data) % self.stride
         data, self.pending = data[:whole], data[whole:]
-        if self._format == SampleFormat.F32LE:
-            return np.frombuffer(data, "<f4").reshape(-1, self._channels)
-        width = self._format.width
-        if width == 3:  # a zero low byte makes each a 32-bit sample
-            triples = np.frombuffer(data, np.uint8).reshape(-1, 3)
-            data, width = np.pad(triples, ((0, 0), (1, 0))).tobytes(), 4
-        integers = np.frombuffer(data, f"<i{width}").reshape(-1, self._channels)
-        samples: Floats = np.divide(integers, 2.0 ** (8 * width - 1), dtype=np.float32)
-        return samples
+        return self._encoding.decode(data, self._channels)

@@ -1,7 +1,5 @@
 """Audio that another program writes to stdin."""
 
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +9,7 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
 from talktrack.audio.folders import STDIN
 from talktrack.audio.pcm import Decoder, SampleFormat
+from talktrack.audio.sound import open_stdin, read_fully
 from talktrack.audio.sources import Backlog, Block, Notice
 from talktrack.errors import InputError
 from talktrack.types import Floats
@@ -43,14 +42,14 @@ class Pipe:
     def raw(cls, sample_format: SampleFormat, sample_rate: int, channels: int) -> Self:
         def read(samples: int) -> Iterator[Floats]:
             decoder = Decoder(sample_format, channels)
-            size = samples * decoder.stride
-            data = _read_stdin(size)
+            stdin, size = open_stdin(), samples * decoder.stride
+            data = read_fully(stdin, size)
             # Read as samples, a header would shift every channel onto another microphone.
             if data[:4] in (b"RIFF", b"RF64") and data[8:12] == b"WAVE":
                 raise InputError("stdin has a WAV header: drop --format, or give arecord -t raw")
             while data:
                 yield decoder.decode(data)
-                data = _read_stdin(size)
+                data = read_fully(stdin, size)
 
         return cls(sample_rate, channels, read)
 
@@ -84,11 +83,3 @@ class Pipe:
             self._backlog.end(Notice("failed", str(error)))
         else:
             self._backlog.end(Notice("ended", "stdin has ended"))
-
-
-def _read_stdin(size: int) -> bytes:
-    """Fewer bytes only at the end. A thread in sys.stdin.read would hold a lock that exit needs."""
-    data = b""
-    while len(data) < size and (more := os.read(sys.stdin.fileno(), size - len(data))):
-        data += more
-    return data

@@ -1,12 +1,13 @@
 """The dry signals of a scene's sources. An amplitude of 1 is 0 dB SPL."""
 
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import scipy.fft
 import soxr
 
-from talktrack.audio.files import open_sound, read_block
+from talktrack.audio.sound import open_sound
 from talktrack.errors import InputError
 from talktrack.evaluation.scene import Fan, Knocks, Talker, Turn
 from talktrack.evaluation.truth import TICK_S, bridge_pauses
@@ -46,11 +47,11 @@ def speech(talker: Talker, folder: Path, samples: int, sample_rate: int) -> tupl
 
 def _read_turn(turn: Turn, folder: Path, limit: int, sample_rate: int) -> Floats:
     """At most `limit` samples of the turn, scaled so that its loud ticks have unit power."""
-    with open_sound(folder / turn.file) as file:
-        file.seek(min(round(turn.skip_s * file.samplerate), file.frames))
+    with closing(open_sound(folder / turn.file)) as file:
+        file.seek(round(min(turn.skip_s * file.sample_rate, file.length)))
         length_s = min(turn.length_s or np.inf, limit / sample_rate)
-        sound = read_block(file, round(length_s * file.samplerate)).mean(axis=1, dtype=float)
-        sound = soxr.resample(sound, file.samplerate, sample_rate)[:limit]
+        sound = file.read(round(length_s * file.sample_rate)).mean(axis=1, dtype=float)
+        sound = soxr.resample(sound, file.sample_rate, sample_rate)[:limit]
     loud_power = np.percentile(_tick_powers(sound, sample_rate), 95) if len(sound) else 0
     if not loud_power > 0:
         raise InputError(f"{turn.file} is silent from skip_s = {turn.skip_s:g} on")
