@@ -161,7 +161,8 @@ def test_the_demo_loops_seeks_and_pauses_while_time_only_grows(serve, demo_pcm):
 
 def test_a_damaged_recording_is_named(serve, tmp_path):
     path = tmp_path / "cut.flac"
-    path.write_bytes(demo.AUDIO.read_bytes()[:300_000])
+    content = demo.AUDIO.read_bytes()
+    path.write_bytes(content[:300_000] + content[301_000:])
     server = serve(path, "--paused", "--speed", 5)
     with server.client() as client:
         client.send("play")

@@ -37,7 +37,7 @@ class Encoding(NamedTuple):
             with np.errstate(all="ignore"):  # a double that is too large becomes infinite
                 return raw.view(f"<f{width}").astype(np.float32).reshape(-1, channels)
         if width == 1:  # unsigned, as WAV has it
-            raw = raw ^ 0x80
+            raw = (raw ^ 0x80).astype(np.uint8)
         if width == 3:  # a zero low byte makes each a 32-bit sample
             raw, width = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))), 4
         integers = raw.view(f"<i{width}").reshape(-1, channels)
