@@ -287,7 +287,7 @@ def test_a_dead_microphone_is_left_out_until_it_recovers(meeting, caplog):
     assert [
         message.split(", ", 1)[1] for message in caplog.messages if message.startswith("At")
     ] == [
-        "channel 1 hears nothing, and is left out.",
+        "channel 1 hears nothing, and is left out: check the wiring and the mixer.",
         "all channels work.",
     ]
 

@@ -110,6 +110,11 @@ class MicrophoneArray(Document):
         return front
 
     @property
+    def faces_talkers(self) -> bool:
+        """Whether a talker can reach every microphone at once: a line, or an upright plane."""
+        return bool(np.hypot(*self.front[:2]) >= 0.5)
+
+    @property
     def channel_count(self) -> int:
         """The fewest channels that this array's audio can have."""
         return max(self.channels) + 1 if self.channels else len(self.microphones)

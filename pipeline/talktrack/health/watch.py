@@ -4,6 +4,10 @@ import logging
 
 import numpy as np
 
+from talktrack.health.diagnosis import UNUSABLE, Findings, Kind
+from talktrack.health.onsets import OnsetPicker
+from talktrack.health.rounds import Rounds
+from talktrack.health.wording import ALL_THE_SAME, describe
 from talktrack.results import Fault
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
@@ -11,43 +15,73 @@ from talktrack.types import Complexes, Flags
 
 
 class Watch:
+    """The analyzer sees a dead microphone within a second. Other faults take some talk to show."""
+
     def __init__(self, setup: Setup, analyzer: Analyzer, logs: bool) -> None:
         self._array, self._analyzer, self._logs = setup.array, analyzer, logs
-        self._chosen = np.ones(len(setup.array.microphones), bool)
-        self.channels = np.array(self._array.channel_map(self._array.channel_count))
+        self._channels = self._array.channel_map(self._array.channel_count)
+        self._picker, self._rounds = OnsetPicker(setup.framing, analyzer), Rounds(setup)
+        self._chosen = np.ones(len(self._channels), bool)
+        self._time_s = 0.0
         self.faults: tuple[Fault, ...] = ()
         self.hears_azimuth = True
 
     def choose(self, chosen: Flags) -> None:
-        """The microphones that the user wants heard."""
+        """The microphones that the user wants heard. The others have no faults."""
         self._chosen = chosen
-        self._leave_out()
+        self._rounds.restart()
+        self._act()
 
     def interrupt(self) -> None:
-        """Audio was lost."""
+        """Audio was lost, and a device that comes back may have its channels in another order."""
+        self._rounds.wake()
 
     def listen(self, time_s: float, transform: Complexes) -> None:
         """Call it after the analyzer has seen `transform`."""
+        rounds, self._time_s = self._rounds, time_s
         if self._analyzer.health_changed:
-            self._leave_out()
-            self._report(time_s)
+            rounds.restart()
+            self._act()
+        if time_s >= rounds.resume_s and (onset := self._picker.pick(time_s, transform)):
+            before = rounds.findings
+            rounds.add(onset, self._chosen & self._analyzer.alive)
+            if rounds.findings != before:
+                self._act()
 
-    def _leave_out(self) -> None:
-        working = self._chosen & self._analyzer.alive
+    def _findings(self) -> Findings:
+        findings = dict(self._rounds.findings)
+        dead = {*np.flatnonzero(~self._analyzer.alive).tolist(), *findings.get(Kind.DEAD, ())}
+        findings[Kind.DEAD] = tuple(sorted(dead))
+        return {
+            kind: chosen
+            for kind, microphones in findings.items()
+            if (chosen := tuple(m for m in microphones if self._chosen[m])) or kind == Kind.GEOMETRY
+        }
+
+    def _act(self) -> None:
+        findings, working = self._findings(), self._chosen.copy()
+        all_the_same = len(findings.get(Kind.COPIED, ())) == working.sum()
+        if not (all_the_same and self._array.faces_talkers):  # there it may be a talker in front
+            for kind in UNUSABLE & findings.keys():
+                working[list(findings[kind])] = False
         self.hears_azimuth = self._array.hears_azimuth(working)
         self._analyzer.in_use[:] = working if self.hears_azimuth else self._chosen
+        if all_the_same or self._analyzer.copied:
+            channels, left_out = tuple(sorted(self._channels)), not self._array.faces_talkers
+            self._announce([Fault(Kind.COPIED.value, channels, left_out, ALL_THE_SAME)])
+            return
+        if not self.hears_azimuth:
+            findings[Kind.NO_AZIMUTH] = ()
+        self._announce([self._fault(kind, findings[kind]) for kind in Kind if kind in findings])
 
-    def _report(self, time_s: float) -> None:
-        dead = tuple(self.channels[~self._analyzer.alive].tolist())
-        named, self.faults = ", ".join(map(str, dead)), ()
-        if self._analyzer.copied:
-            text = "every channel is the same, as when one is copied to all, so no direction shows"
-            self.faults = (Fault("copied", tuple(self.channels.tolist()), True, text),)
-        elif dead:
-            result = "is left out" if self.hears_azimuth else "the rest cannot tell the azimuth"
-            self.faults = (
-                Fault("dead", dead, True, f"channel {named} hears nothing, and {result}"),
-            )
-        state = self.faults[0].message if self.faults else "all channels work"
-        if self._logs:
-            logging.getLogger("talktrack").warning("At %.1f s, %s.", time_s, state)
+    def _fault(self, kind: Kind, microphones: tuple[int, ...]) -> Fault:
+        channels, left_out = tuple(sorted(self._channels[m] for m in microphones)), kind in UNUSABLE
+        return Fault(kind.value, channels, left_out, describe(kind, channels, left_out))
+
+    def _announce(self, faults: list[Fault]) -> None:
+        news = [fault.message for fault in faults if fault not in self.faults]
+        if self.faults and not faults:
+            news = ["all channels work"]
+        self.faults = tuple(faults)
+        for text in news if self._logs else ():
+            logging.getLogger("talktrack").warning("At %.1f s, %s.", self._time_s, text)

@@ -29,6 +29,7 @@ class Framing:
         self.length = round(settings.frame_s * sample_rate)
         self.hop = round(settings.hop_s * sample_rate)
         self.hop_s = self.hop / sample_rate
+        self.window = (np.hanning(self.length + 1)[:-1] / self.length).astype(np.float32)
         self.fft_size: int = scipy.fft.next_fast_len(self.length, real=True)
         spacing_hz = sample_rate / self.fft_size
         self.high_hz = min(settings.high_hz, 0.475 * sample_rate)
@@ -46,7 +47,6 @@ class Framing:
 class Framer:
     def __init__(self, framing: Framing, microphones: int) -> None:
         self._framing = framing
-        self._window = (np.hanning(framing.length + 1)[:-1] / framing.length).astype(np.float32)
         self._samples = np.zeros((microphones, framing.length + (_BATCH - 1) * framing.hop), "f4")
         self._held = 0
         self._frames = np.zeros((_BATCH, microphones, framing.fft_size), np.float32)
@@ -63,7 +63,7 @@ class Framer:
             count = (self._held - framing.length) // framing.hop + 1
             if count <= 0:
                 return
-            _cut(self._samples, self._held, self._window, framing.hop, self._frames[:count])
+            _cut(self._samples, self._held, framing.window, framing.hop, self._frames[:count])
             self._held -= count * framing.hop
             for transform in scipy.fft.rfft(self._frames[:count]):
                 yield self._frame_end * 1_000_000 // framing.sample_rate / 1e6, transform

@@ -20,7 +20,8 @@ _SOUND_SHARE = 0.1
 """About the mean weight of a bin in a conversation."""
 _GAIN_RANGE = 100.0
 """A weak microphone's power is raised by this factor at most."""
-_DEAD, _ALIVE = math.log(100), math.log(25)
+DEAD_RATIO = 100.0
+_DEAD, _ALIVE = math.log(DEAD_RATIO), math.log(25)
 """A microphone with 20 dB less of the sound than the others is dead, until it has 14 dB less."""
 _LEAST_SHARE = 1e-4
 _HEALTH_S = 0.3
@@ -58,19 +59,22 @@ class Analyzer:
             settings.reverberation_margin,
             max(round(settings.noise_window_s / framing.hop_s / _NOISE_SPANS), 1),
             math.ceil(framing.length / framing.hop),
-            # A talker square in front of a line or an upright plane does reach all at once.
-            bool(np.hypot(*array.front[:2]) < 0.5),
+            not array.faces_talkers,
         )
         self.in_use = np.ones(len(array.microphones), bool)
         """Which microphones the spectra have. It may change at any frame."""
         real, imag = np.zeros((2, len(self.in_use), framing.bins), np.float32)
         power, noise, weight, self._recent = np.zeros((4, framing.bins), np.float32)
+        self.weight = weight
+        """(bins,), of the latest frame."""
         self._spectrum = Spectrum(real, imag, power, noise, weight, self.in_use)
         self._minima = np.full((_NOISE_SPANS, framing.bins), np.inf, np.float32)
         self._progress = np.zeros(1, _PROGRESS)
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), _MICROPHONE)
         self.health_changed = False
         """Whether `alive` or `copied` changed at the latest frame."""
+        self.sound = 0.0
+        """The latest frame's mean weight: near 1 at a sharp onset, and near 0 in steady noise."""
 
     @property
     def alive(self) -> Flags:
@@ -84,7 +88,7 @@ class Analyzer:
 
     def analyze(self, transform: Complexes) -> Spectrum:
         """`transform` is (microphones, FFT bins)."""
-        self.health_changed = _analyze(
+        self.health_changed, self.sound = _analyze(
             transform,
             tuple(self._rates),
             self._progress,
@@ -117,10 +121,10 @@ def _analyze(
     minima: Floats,
     microphones: Records,
     packed_spectrum: Packed,
-) -> bool:
+) -> tuple[bool, float]:
     rates, spectrum = _Rates(*packed_rates), Spectrum(*packed_spectrum)
     real, imag, power, noise, weight, in_use = spectrum
-    progress, changed = state[0], False
+    progress, changed, sound = state[0], False, 0.0
     silent = not _normalize(transform, rates, microphones, spectrum)
     if not silent:
         copied = rates.copies_are_faults and _are_copies(transform, rates.first_bin)
@@ -133,13 +137,13 @@ def _analyze(
             noise[k] = noise[k] if progress.frames else power[k]
     else:
         _weigh(progress.frames, rates, recent, minima, spectrum)
-        _learn_levels(progress.frames, rates, microphones, spectrum)
+        sound = _learn_levels(progress.frames, rates, microphones, spectrum)
         changed |= _check_health(microphones)
         progress.frames += 1
     for m in range(len(in_use)):
         for k in range(0 if in_use[m] else len(weight)):
             real[m, k] = imag[m, k] = 0
-    return changed
+    return changed, sound
 
 
 @kernel
@@ -206,8 +210,8 @@ def _weigh(frame: int, rates: _Rates, recent: Floats, minima: Floats, spectrum: 
 
 
 @kernel
-def _learn_levels(frame: int, rates: _Rates, microphones: Records, spectrum: Spectrum) -> None:
-    """Follow each microphone's share of the sound."""
+def _learn_levels(frame: int, rates: _Rates, microphones: Records, spectrum: Spectrum) -> float:
+    """Follow each microphone's share of the sound. Returns the mean weight."""
     real, imag, _, _, weight, in_use = spectrum
     total = np.float32(1e-6)
     for k in range(len(weight)):
@@ -230,6 +234,7 @@ def _learn_levels(frame: int, rates: _Rates, microphones: Records, spectrum: Spe
             levels, used = levels + microphone.level, used + 1
     for m, microphone in enumerate(microphones):
         microphone.level = microphone.level * used / levels if in_use[m] else 1
+    return sound
 
 
 @kernel

@@ -1,0 +1,84 @@
+"""From evidence to faults: rule out bad channels, and try the geometry on the rest."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from talktrack.health import channels
+from talktrack.health.evidence import Evidence
+from talktrack.health.fit import Arrivals, Fit, clear_arrivals
+from talktrack.types import Flags, Floats, Integers
+
+PROOF = 5
+"""The onsets that must show a fault before it is reported."""
+_MISFIT_SHARE = 0.25
+"""Of the clear onsets. A wrong order may show from only some of the talkers' places."""
+_PURE_PEAK, _PURE_REACH = 0.85, 0.3
+"""A plane wave with no room and no noise has GCCs this high, and comes from no nearer overhead."""
+
+
+class Kind(StrEnum):
+    DEAD = "dead"
+    COPIED = "copied"
+    UNRELATED = "unrelated"
+    INVERTED = "inverted"
+    CLIPPED = "clipped"
+    GEOMETRY = "geometry"
+    NO_AZIMUTH = "no_azimuth"
+
+
+Findings = dict[Kind, tuple[int, ...]]
+"""The microphones that have each fault; none where it is the array's."""
+
+_TESTS = {
+    Kind.DEAD: channels.dead,
+    Kind.COPIED: channels.copied,
+    Kind.UNRELATED: channels.unrelated,
+    Kind.INVERTED: channels.inverted,
+}
+UNUSABLE = frozenset(_TESTS)
+"""The faults with which a channel does more harm than good."""
+
+
+class Diagnosis(NamedTuple):
+    findings: Findings
+    working: Integers
+    """The microphones on which the geometry was tried."""
+    arrivals: Arrivals
+    """At those."""
+
+
+def diagnose(evidence: Evidence, positions_m: Floats, among: Flags, least: int = PROOF) -> Diagnosis:
+    """The faults `among` these microphones that `least` onsets show."""
+    findings: Findings = {}
+    working = np.flatnonzero(among)
+    evidence = evidence.among(working)
+    for kind, test in _TESTS.items():
+        if len(working) < 2 or not (flags := test(evidence, least)).any():
+            continue
+        if kind == Kind.COPIED and _is_pure_wave(evidence, positions_m[working]):
+            continue
+        findings[kind], working = tuple(working[flags].tolist()), working[~flags]
+        evidence = evidence.among(np.flatnonzero(~flags))
+    if (flags := channels.clipped(evidence, least)).any():
+        findings[Kind.CLIPPED] = tuple(working[flags].tolist())
+    if len(working) < 2:
+        return Diagnosis(findings, working, Arrivals(np.zeros(0), np.zeros((0, len(working)))))
+    arrivals = clear_arrivals(evidence)
+    if is_refuted(Fit(positions_m[working], arrivals.lead_m).misfits, least):
+        findings[Kind.GEOMETRY] = ()
+    return Diagnosis(findings, working, arrivals)
+
+
+def is_refuted(misfits: Flags, least: int = PROOF) -> bool:
+    """Whether so many onsets misfit that the geometry must be wrong."""
+    return bool(misfits.sum() >= max(least, _MISFIT_SHARE * len(misfits)))
+
+
+def _is_pure_wave(evidence: Evidence, positions_m: Floats) -> bool:
+    """A synthetic wave is the very same at microphones that lie abreast of it."""
+    fit = Fit(positions_m, clear_arrivals(evidence).lead_m)
+    first, second = np.triu_indices(len(positions_m), 1)
+    pure = np.median(evidence.peak, axis=0)[first, second].min() > _PURE_PEAK
+    return bool(pure and 2 * (~fit.misfits & (fit.reach > _PURE_REACH)).sum() > len(fit.reach))

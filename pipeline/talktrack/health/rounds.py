@@ -1,0 +1,56 @@
+"""Diagnose a stream in short rounds, and rest between them, so that watching costs little."""
+
+from talktrack.health.diagnosis import PROOF, Findings, diagnose
+from talktrack.health.evidence import Evidence, Examiner, joined
+from talktrack.health.onsets import Onset
+from talktrack.tdoa.setup import Setup
+from talktrack.types import Flags
+
+_ROUND = 6
+"""The onsets that are examined at once: two or three seconds of talk."""
+_MOST_ROUNDS = 4
+_SUSPICION = 2
+"""The onsets that must show a change for the next round to follow at once."""
+_FIRST_REST_S, _LONGEST_REST_S = 3.0, 24.0
+"""A rest doubles each time that all is well."""
+
+
+class Rounds:
+    def __init__(self, setup: Setup) -> None:
+        self._examiner, self._positions_m = Examiner(setup), setup.array.positions_m
+        self.findings: Findings = {}
+        self.restart()
+
+    def restart(self) -> None:
+        """Drop what was heard, and listen at once: the channels may not be what they were."""
+        self._onsets: list[Onset] = []
+        self._heard: list[Evidence] = []
+        self.wake()
+
+    def wake(self) -> None:
+        self._rest_s = _FIRST_REST_S
+        self.resume_s = 0.0
+        """No onset is wanted before this time."""
+
+    def add(self, onset: Onset, among: Flags) -> None:
+        self._onsets.append(onset)
+        if len(self._onsets) < _ROUND:
+            return
+        self._heard.append(self._examiner.examine(self._onsets))
+        self._onsets = []
+        if self._decide(joined(self._heard), among, last=len(self._heard) == _MOST_ROUNDS):
+            self._heard, self.resume_s = [], onset.time_s + self._rest_s
+            self._rest_s = _FIRST_REST_S if self.findings else min(2 * self._rest_s, _LONGEST_REST_S)
+
+    def _decide(self, evidence: Evidence, among: Flags, last: bool) -> bool:
+        """Bring the findings up to date. Says whether they are settled."""
+        suspected, _, arrivals = diagnose(evidence, self._positions_m, among, _SUSPICION)
+        if suspected == self.findings:
+            return last or len(arrivals.time_s) >= _SUSPICION
+        proven = diagnose(evidence, self._positions_m, among, PROOF).findings
+        # A fault may hide for a while, so only the last round takes one back.
+        if last or (proven == suspected and proven.keys() >= self.findings.keys()):
+            if proven != self.findings:
+                self.findings, self._rest_s = proven, _FIRST_REST_S
+            return last or proven == suspected
+        return False

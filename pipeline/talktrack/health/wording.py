@@ -1,0 +1,48 @@
+"""Faults in plain words, each with what to change."""
+
+from collections.abc import Sequence
+
+from talktrack.health.diagnosis import Kind
+
+_WORDS = {
+    Kind.DEAD: ("hear{s} nothing", "check the wiring and the mixer"),
+    Kind.COPIED: (
+        "{is} not separate microphones but copies, as when a sound server upmixes",
+        "open the sound card itself, with all of its channels",
+    ),
+    Kind.UNRELATED: (
+        "do{es} not hear what the others hear",
+        "look for a broken microphone, or a processed or loopback channel",
+    ),
+    Kind.INVERTED: ("{is} inverted", "swap {its} two signal wires, or turn off the phase switch"),
+    Kind.CLIPPED: ("clip{s}", "lower the gain"),
+}
+_OF_THE_ARRAY = {
+    Kind.GEOMETRY: "the delays between the channels do not fit the array, so the angles may be "
+    "wrong: talktrack check looks for the channel order or the size that fits",
+    Kind.NO_AZIMUTH: "the channels that work cannot tell the azimuth, so there are no tracks",
+}
+ALL_THE_SAME = (
+    "every channel is the same, as when one is copied to all, so no direction shows: "
+    "record the raw microphones, and not a mix of them"
+)
+
+
+def listed(channels: Sequence[int]) -> str:
+    """As in "channels 1, 4 and 5"."""
+    *others, last = map(str, channels)
+    return f"channels {', '.join(others)} and {last}" if others else f"channel {last}"
+
+
+def describe(kind: Kind, channels: Sequence[int], left_out: bool = False) -> str:
+    if kind in _OF_THE_ARRAY:
+        return _OF_THE_ARRAY[kind]
+    symptom, fix = _WORDS[kind]
+    return inflect(f"{symptom}{', and {is} left out' * left_out}: {fix}", channels)
+
+
+def inflect(predicate: str, channels: Sequence[int]) -> str:
+    """The channels, and then `predicate` with its {is}, {s}, {es} and {its} made to agree."""
+    one = {"is": "is", "s": "s", "es": "es", "its": "its"}
+    several = {"is": "are", "s": "", "es": "", "its": "their"}
+    return f"{listed(channels)} {predicate.format_map(one if len(channels) == 1 else several)}"
