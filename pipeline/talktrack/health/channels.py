@@ -57,7 +57,7 @@ def inverted(evidence: Evidence, least: int) -> Flags:
     across = np.s_[:, flags[:, None] & ~flags]
     height = np.maximum(evidence.peak, evidence.trough)[across].mean(axis=1) / evidence.chance
     down = polarity[across].mean(axis=1)[height > _CHANCE_PEAK] < 0
-    return flags & (down.sum() >= max(least, _INVERTED_SHARE * len(down)))
+    return flags & bool(down.sum() >= max(least, _INVERTED_SHARE * len(down)))
 
 
 def clipped(evidence: Evidence, least: int) -> Flags:

@@ -49,7 +49,9 @@ class Diagnosis(NamedTuple):
     """At those."""
 
 
-def diagnose(evidence: Evidence, positions_m: Floats, among: Flags, least: int = PROOF) -> Diagnosis:
+def diagnose(
+    evidence: Evidence, positions_m: Floats, among: Flags, least: int = PROOF
+) -> Diagnosis:
     """The faults `among` these microphones that `least` onsets show."""
     findings: Findings = {}
     working = np.flatnonzero(among)

@@ -48,8 +48,7 @@ class Evidence(NamedTuple):
         """Of these microphones alone."""
         if len(microphones) == self.power.shape[1]:
             return self
-        picks = {1: np.s_[:], 2: np.s_[:, microphones], 3: np.s_[:, microphones[:, None], microphones]}
-        return Evidence(*(values[picks[values.ndim]] for values in self))
+        return Evidence(*(v[np.ix_(range(len(v)), *[microphones] * (v.ndim - 1))] for v in self))
 
 
 class Examiner:

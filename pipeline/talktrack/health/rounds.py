@@ -11,7 +11,7 @@ _ROUND = 6
 _MOST_ROUNDS = 4
 _SUSPICION = 2
 """The onsets that must show a change for the next round to follow at once."""
-_FIRST_REST_S, _LONGEST_REST_S = 3.0, 24.0
+_FIRST_REST_S, _LONGEST_REST_S = 3.0, 30.0
 """A rest doubles each time that all is well."""
 
 
@@ -40,7 +40,9 @@ class Rounds:
         self._onsets = []
         if self._decide(joined(self._heard), among, last=len(self._heard) == _MOST_ROUNDS):
             self._heard, self.resume_s = [], onset.time_s + self._rest_s
-            self._rest_s = _FIRST_REST_S if self.findings else min(2 * self._rest_s, _LONGEST_REST_S)
+            self._rest_s = (
+                _FIRST_REST_S if self.findings else min(2 * self._rest_s, _LONGEST_REST_S)
+            )
 
     def _decide(self, evidence: Evidence, among: Flags, last: bool) -> bool:
         """Bring the findings up to date. Says whether they are settled."""
