@@ -15,6 +15,7 @@ MAX_MICROPHONES = 16
 MAX_APERTURE_M = 1.0
 MIN_SPACING_M = 0.002
 _FURTHEST_M = 1e7
+UNITS_M = {"mm": 0.001, "cm": 0.01, "in": 0.0254, "m": 1.0}
 FLATNESS = 0.05
 """An axis along which the array spreads less than this share of its longest one tells nothing."""
 
@@ -42,14 +43,15 @@ class MicrophoneArray(Document):
         spacing_m = np.linalg.norm(self.baselines_m, axis=1)
         if spacing_m.max() > MAX_APERTURE_M:
             raise ValueError(
-                f"the array is {spacing_m.max():g} m across, and the limit is "
-                f"{MAX_APERTURE_M:g} m: give positions in metres, not centimetres or millimetres"
+                f"the array is {spacing_m.max():.4g} m across, and the limit is "
+                f"{MAX_APERTURE_M:g} m: give positions in metres, not centimetres or millimetres, "
+                "or name the unit in a table's header, as in x (mm)"
             )
         if spacing_m.min() < MIN_SPACING_M:
             first, second = self.pairs[spacing_m.argmin()]
             raise ValueError(
                 f"microphones {first} and {second} are at the same place "
-                f"(under {MIN_SPACING_M * 1000:g} mm apart): check their positions"
+                f"(under {MIN_SPACING_M * 1000:g} mm apart), counted from 0: check their positions"
             )
         if np.linalg.norm(self.baselines_m[:, :2], axis=1).max() < FLATNESS * spacing_m.max():
             raise ValueError("a vertical line of microphones hears no azimuth: z points up")

@@ -1,6 +1,5 @@
 """`talktrack arrays`: list the presets, or draw one array."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +29,7 @@ def arrays(
     ] = False,
 ) -> None:
     """List the preset arrays, or draw one."""
+    from talktrack.arrays.files import array_json
     from talktrack.arrays.presets import load_array
 
     if as_json and (array is None or rotate):
@@ -37,7 +37,7 @@ def arrays(
     if array is None:
         _list_presets()
     elif as_json:
-        print(json.dumps(load_array(array).model_dump(exclude={"name"}, exclude_defaults=True)))
+        print(array_json(load_array(array)), end="")
     else:
         _describe(load_array(array), Path(array).name, rotate)
 

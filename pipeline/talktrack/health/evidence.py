@@ -48,7 +48,8 @@ class Evidence(NamedTuple):
         """Of these microphones alone."""
         if len(microphones) == self.power.shape[1]:
             return self
-        return Evidence(*(v[np.ix_(range(len(v)), *[microphones] * (v.ndim - 1))] for v in self))
+        onsets = np.arange(len(self.time_s))
+        return Evidence(*(v[np.ix_(onsets, *[microphones] * (v.ndim - 1))] for v in self))
 
 
 class Examiner:
