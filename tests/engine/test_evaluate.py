@@ -22,6 +22,7 @@ from talktrack.evaluation.truth import Truth
 
 TIMES_S = np.arange(500) * 0.02
 HEADER = "time_s,track_id,azimuth_deg,elevation_deg,active\n"
+NAMED_HEADER = HEADER.replace("\n", ",speaker_id\n")
 
 
 def write_truth(path, azimuth_deg, speaking):
@@ -82,6 +83,19 @@ def test_every_measure_on_a_case_worked_by_hand(score, case):
     assert {name: measured[name] for name in expected} == pytest.approx(expected, abs=0.01)
 
 
+def test_confusion_in_hindsight_and_live(score, case):
+    """A's first track is named late, and the second wrongly at first. B's is never named."""
+    truth, tracks = case
+    rows = [f"{t:.2f},1,179,10,1,{'ann' * int(t >= 1)}\n" for t in TIMES_S[:150]]
+    rows += [f"{t:.2f},2,179,10,1,{'bo' if t < 4 else 'ann'}\n" for t in TIMES_S[150:400]]
+    rows += [f"{t:.2f},3,179,10,1,cy\n" for t in TIMES_S[400:]]
+    rows += [f"{t:.2f},4,0,10,1,\n" for t in TIMES_S[250:]]
+    tracks.write_text(NAMED_HEADER + "".join(rows))
+    measured = score(truth, tracks, "--collar", 0)
+    assert measured["confusion_pct"] == pytest.approx(100 * 100 / 750)
+    assert measured["live_confusion_pct"] == pytest.approx(100 * (50 + 50 + 100 + 250) / 750)
+
+
 def test_the_gate_and_the_offset(score, case):
     assert score(*case, "--gate", 2)["miss_pct"] == 100
     assert score(*case, "--collar", 0, "--offset", 1)["miss_pct"] == pytest.approx(100 * 300 / 750)
@@ -125,20 +139,24 @@ def test_it_agrees_with_the_yardstick(score, shared, tmp_path, seed):
     spec = importlib.util.spec_from_file_location("yardstick", shared / "bench/score.py")
     yardstick = sys.modules["yardstick"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(yardstick)
-    rng = np.random.default_rng(seed)
+    rng, naming = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     azimuth_deg = 175 + np.cumsum(rng.normal(0, 0.7, (500, 3)), axis=0)
     speaking = np.cumsum(rng.random((500, 3)) < 0.01, axis=0) % 2 == 0
     truth = write_truth(tmp_path / "t.truth.csv", azimuth_deg, speaking)
     rows = [
         f"{t:.3f},{track + 10 * int(t // 3)},"
-        f"{azimuth_deg[int(t / 0.02), track % 3] + rng.normal(0, 6)},,{rng.random() < 0.8:d}\n"
+        f"{azimuth_deg[int(t / 0.02), track % 3] + rng.normal(0, 6)},,{rng.random() < 0.8:d},"
+        f"{naming.choice(['', 'ann', '0', track % 3, track % 3]) if track else ''}\n"
         for t in np.arange(0.03, 9.9, 0.016 * (1 + seed))
         for track in range(4 * (not 4 < t < 5))
     ]
-    (tracks := tmp_path / "t.csv").write_text(HEADER + "".join(rows))
+    (tracks := tmp_path / "t.csv").write_text(NAMED_HEADER + "".join(rows))
     theirs, ours = yardstick.score_files(truth, tracks).figures(), score(truth, tracks)
     for name in ("error%", "miss%", "false%", "overlap%", "switches", "rmse_deg", "onset_ms"):
         assert ours[name.replace("%", "_pct")] == pytest.approx(theirs[name], abs=1e-4), name
+    assert (ours["confusion_pct"], ours["live_confusion_pct"]) == pytest.approx(
+        (theirs["confusion%"], theirs["live_conf%"]), abs=1e-4
+    )
 
 
 def write_sequence(folder, channels):

@@ -19,6 +19,7 @@ ROW = np.dtype(
         ("elevation_deg", "f8"),
         ("azimuth_std_deg", "f8"),
         ("active", "?"),
+        ("speaker_id", "i8"),  # -1 where none is known
     ]
 )
 MOST_TRACKS = 64
@@ -28,7 +29,12 @@ _LONGEST_HOLD_S = 0.3
 
 def frame_rows(frames: Iterable[Frame]) -> Records:
     """Of ROW."""
-    return np.array([(frame.time_s, *track[:5]) for frame in frames for track in frame.tracks], ROW)
+    rows = [
+        (frame.time_s, *track[:5], -1 if track.speaker_id is None else track.speaker_id)
+        for frame in frames
+        for track in frame.tracks
+    ]
+    return np.array(rows, ROW)
 
 
 def read_rows(path: Path, offset_s: float = 0.0) -> Records:
@@ -41,6 +47,8 @@ def read_rows(path: Path, offset_s: float = 0.0) -> Records:
     rows["track_id"] = (
         list(map(int, ids)) if numbered else 1 + np.unique(ids, return_inverse=True)[1]
     )
+    # The empty text sorts first.
+    rows["speaker_id"] = np.unique(["", *table.texts("speaker_id")], return_inverse=True)[1][1:] - 1
     for column in ("azimuth_deg", "elevation_deg", "azimuth_std_deg"):
         rows[column] = table.numbers(column, optional=True)
     if (unplaced := rows["active"] & np.isnan(rows["azimuth_deg"])).any():
@@ -58,7 +66,7 @@ def in_force(rows: Records, times_s: Floats) -> Records:
     if counts.max(initial=0) > MOST_TRACKS:
         raise InputError(f"there are {counts.max()} tracks at once, and the limit is {MOST_TRACKS}")
     claims = np.zeros((len(times_s), counts.max(initial=1)), ROW)
-    claims[:] = (0, -1, np.nan, np.nan, np.nan, False)
+    claims[:] = (0, -1, np.nan, np.nan, np.nan, False, -1)
     if len(rows):
         steps_s = np.diff(frames_s)
         hold_s = min(1.5 * np.median(steps_s), _LONGEST_HOLD_S) if len(steps_s) else TICK_S

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from talktrack.evaluation.matching import Matching, wrap_deg
 from talktrack.evaluation.truth import TICK_S
 from talktrack.localization.grid import unit_vectors
-from talktrack.types import Floats
+from talktrack.types import Floats, Integers, Records
 
 ANOMALY_DEG = 5.0
 OSPA_CUTOFF_DEG = 20.0
@@ -41,7 +41,7 @@ class Tally:
 
 
 def tally(matching: Matching, thesis: bool = True) -> Tally:
-    """Without `thesis`, only the misses, false alarms, switches and gated errors: far quicker."""
+    """Without `thesis`, only the misses, false alarms, confusion and gated errors: far quicker."""
     result = _count_errors(matching)
     _time_onsets(matching, result)
     if thesis:
@@ -69,8 +69,29 @@ def _count_errors(m: Matching) -> Tally:
         "overlap_found": (overlap & (m.found | ~m.required).all(axis=1)).sum(),
         "stated": np.isfinite(claims["azimuth_std_deg"]).sum(),
         "covered": (np.abs(errors_deg) <= 2 * claims["azimuth_std_deg"]).sum(),
+        "confused": _count_confused(talker, _people(claims, m.claims[m.claims["active"]])),
+        "confused_live": _count_confused(talker, claims["speaker_id"]),
     }
     return Tally(Counter({name: int(n) for name, n in counts.items()}), {"gated": errors_deg})
+
+
+def _people(claims: Records, history: Records) -> Integers:
+    """Each claim's person in hindsight: its track's last speaker in `history`, or its track."""
+    named = history[history["speaker_id"] >= 0]
+    last = dict(zip(named["track_id"].tolist(), named["speaker_id"].tolist(), strict=True))
+    tracks, which = np.unique(claims["track_id"], return_inverse=True)
+    first_unused = max(last.values(), default=0) + 1
+    people = [last.get(track, first_unused + n) for n, track in enumerate(tracks.tolist())]
+    return np.array(people, int)[which]
+
+
+def _count_confused(talkers: Integers, people: Integers) -> int:
+    """The claims that no one-to-one naming of people as talkers makes right. -1 is never right."""
+    known = people >= 0
+    _, columns = np.unique(people[known], return_inverse=True)
+    together = np.zeros((talkers.max(initial=0) + 1, columns.max(initial=0) + 1), int)
+    np.add.at(together, (talkers[known], columns), 1)
+    return len(talkers) - int(together[linear_sum_assignment(together, maximize=True)].sum())
 
 
 def _time_onsets(m: Matching, result: Tally) -> None:
@@ -162,6 +183,8 @@ def figures(result: Tally) -> dict[str, Any]:
         "false_s": counts["false_alarms"] * TICK_S,
         "overlap_pct": percent(counts["overlap_found"], counts["overlap"]),
         "switches": counts["switches"],
+        "confusion_pct": percent(counts["confused"], found),
+        "live_confusion_pct": percent(counts["confused_live"], found),
         "rmse_deg": rms("gated"),
         "onset_ms": 1000 * float(np.median(samples["onsets"]))
         if len(samples["onsets"])

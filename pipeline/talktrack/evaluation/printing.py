@@ -11,12 +11,16 @@ GROUPS = {
         "false_pct": "false %",
         "false_s": "false s",
         "overlap_pct": "overlap %",
-        "switches": "switches",
         "rmse_deg": "RMSE °",
         "onset_ms": "onset ms",
         "short_turns_pct": "short %",
         "within_2_std_pct": "in 2σ %",
         "ospa_deg": "OSPA °",
+    },
+    "Identity": {
+        "switches": "switches",
+        "confusion_pct": "confusion %",
+        "live_confusion_pct": "live conf %",
     },
     "Detection (thesis 2.3.2, 6.4.1); o_rN is over the ticks with N talkers": {
         "d_r_pct": "d_r %",

@@ -6,6 +6,7 @@ import numpy as np
 
 from talktrack.directions import fold
 from talktrack.jit import kernel
+from talktrack.localization.grid import STEEPEST_DEG
 from talktrack.messages import ACTIVE, INACTIVE
 from talktrack.results import Track
 from talktrack.tdoa.setup import Setup
@@ -47,6 +48,7 @@ class Reporter:
             self._bias_var,
             self._lead_s,
             self._front,
+            math.radians(STEEPEST_DEG),
             self._sectors_deg,
             self._rows,
         )
@@ -86,6 +88,7 @@ def _fill(
     bias_var: float,
     lead_s: float,
     front: Floats,
+    steepest: float,
     sectors_deg: Floats,
     rows: Records,
 ) -> int:
@@ -94,7 +97,8 @@ def _fill(
         if f.state in (ACTIVE, INACTIVE):
             azimuth, _ = fold(f.azimuth + lead_s * f.rate, f.elevation, front)
             azimuth_deg = _rounded(math.degrees(azimuth), 100)
-            if _is_ignored(azimuth_deg, sectors_deg):
+            # Noise that is the same on every channel seems to come from overhead, at any azimuth.
+            if abs(f.elevation) > steepest or _is_ignored(azimuth_deg, sectors_deg):
                 continue
             row = rows[count]
             row.track_id, row.active = f.track_id, f.state == ACTIVE
