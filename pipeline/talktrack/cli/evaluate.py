@@ -12,7 +12,7 @@ import typer
 from talktrack.cli.options import ConfigOption
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
-from talktrack.output.atomic import replacing
+from talktrack.output.atomic import replacing, text_output
 
 
 class ThesisTable(StrEnum):
@@ -122,4 +122,5 @@ def evaluate(
                 advance(1)
         if picture and draft:
             picture.save(draft)
-    print(report.json() if as_json else report.text())
+    with text_output(None) as stdout:
+        print(report.json() if as_json else report.text(), file=stdout)

@@ -8,14 +8,14 @@ import numpy as np
 import scipy.io
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.documents import read_text
 from talktrack.errors import InputError
-from talktrack.evaluation.tables import MAX_TABLE_BYTES
+from talktrack.evaluation.tables import LARGEST_NUMBER, parse_number, read_lines, split_fields
 from talktrack.evaluation.truth import TICK_S, Truth, angles_deg, to_ticks
 from talktrack.types import Floats
 
 CENTRES_M = {"array1": (0.0, 0.4, 0.0), "array2": (0.0, -0.4, 0.0)}
 TIMECODE_OFFSET_S = 10.0
+_COLUMNS = "timecode_s flag x y z"
 _LONGEST_GAP_S = 0.1
 """Between two rows further apart than this, the mouth's place is not known."""
 
@@ -52,6 +52,10 @@ def read_static(path: Path, array: MicrophoneArray) -> Truth:
         ticks = to_ticks(segments_s.ravel(), path).reshape(-1, 2)
         speaking = np.zeros((ticks.max() + 1, len(places_m)), bool)
         for (start, stop), index in zip(ticks, indices, strict=True):
+            if index not in range(1, len(places_m) + 1) or stop < start:
+                raise ValueError(
+                    f"a segment at place {index:g} has no such place, or runs backward"
+                )
             speaking[start:stop, int(index) - 1] = True
     except (OSError, ValueError, LookupError, TypeError, scipy.io.matlab.MatReadError) as error:
         raise InputError(f"{path} is no static_gt with p3d, sp_seg and pos_ind: {error}") from error
@@ -79,14 +83,21 @@ def _centre_m(array: MicrophoneArray) -> tuple[float, float, float]:
 
 def _read_mouth(path: Path) -> Floats:
     """Rows of audio time, x, y and z."""
-    try:
-        rows = np.loadtxt(read_text(path, MAX_TABLE_BYTES).splitlines() or [""], ndmin=2)
-        timecode_s, flag, x, y, z = rows[np.argsort(rows[:, 0])].T
-    except ValueError as error:
-        raise InputError(f"{path} needs the five columns timecode_s flag x y z: {error}") from error
-    path_rows = np.stack([timecode_s - TIMECODE_OFFSET_S, x, y, z], axis=1)
-    seen: Floats = path_rows[(flag != 0) & np.isfinite(path_rows).all(axis=1)]
-    return seen
+    rows: list[list[float]] = []
+    for number, line in enumerate(read_lines(path), 1):
+        fields = [field for field in split_fields(line.partition("#")[0]) if field]
+        if not fields or not (rows or re.match(r"[-+.\d]", fields[0])):  # blank, or a header
+            continue
+        try:
+            timecode_s, flag, x, y, z = map(parse_number, fields)
+        except ValueError as error:
+            raise InputError(f"{path}, line {number} needs five numbers: {_COLUMNS}") from error
+        rows.append([timecode_s - TIMECODE_OFFSET_S, x, y, z] if flag else [np.nan] * 4)
+    table = np.reshape(rows, (-1, 4))
+    seen: Floats = table[(np.abs(table) <= LARGEST_NUMBER).all(axis=1)]
+    if not len(seen):
+        raise InputError(f"{path} has no row of {_COLUMNS} in which the mouth was seen")
+    return seen[np.argsort(seen[:, 0])]
 
 
 def _interpolate(path: Floats, times_s: Floats) -> Floats:

@@ -42,13 +42,11 @@ def read_rows(path: Path, offset_s: float = 0.0) -> Records:
     table = Table(path, ("time_s", "track_id", "azimuth_deg", "active"))
     rows = np.zeros(len(table), ROW)
     rows["time_s"], rows["active"] = table.numbers("time_s") + offset_s, table.flags("active")
-    ids = table.texts("track_id")
+    ids, tracks = table.labels("track_id")
     numbered = all(text.isdecimal() and len(text) < 18 for text in ids)
-    rows["track_id"] = (
-        list(map(int, ids)) if numbered else 1 + np.unique(ids, return_inverse=True)[1]
-    )
-    # The empty text sorts first.
-    rows["speaker_id"] = np.unique(["", *table.texts("speaker_id")], return_inverse=True)[1][1:] - 1
+    rows["track_id"] = np.array(list(map(int, ids)), int)[tracks] if numbered else 1 + tracks
+    names, speakers = table.labels("speaker_id")
+    rows["speaker_id"] = speakers - ("" in names)  # the empty text sorts first
     for column in ("azimuth_deg", "elevation_deg", "azimuth_std_deg"):
         rows[column] = table.numbers(column, optional=True)
     if (unplaced := rows["active"] & np.isnan(rows["azimuth_deg"])).any():

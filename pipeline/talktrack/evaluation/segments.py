@@ -1,5 +1,6 @@
 """When people speak, for truth that gives only their places."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,8 @@ import numpy as np
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
 from talktrack.detection.thresholds import VoiceActivityDetector
-from talktrack.documents import read_text
 from talktrack.errors import InputError
-from talktrack.evaluation.tables import MAX_TABLE_BYTES, Table
+from talktrack.evaluation.tables import Table, parse_number, read_lines, split_fields
 from talktrack.evaluation.truth import TICK_S, Truth, bridge_pauses
 from talktrack.settings import Settings
 from talktrack.tdoa.setup import Setup
@@ -35,21 +35,37 @@ def read_segments(path: Path, truth: Truth) -> Flags:
 
 def _read_csv(path: Path) -> list[tuple[str, float, float]]:
     table = Table(path, ("start_s", "end_s", "talker"))
+    if not len(table):
+        raise InputError(f"{path} has no segment")
     return list(
         zip(table.texts("talker"), table.numbers("start_s"), table.numbers("end_s"), strict=True)
     )
 
 
 def _read_rttm(path: Path) -> list[tuple[str, float, float]]:
-    rows = [line.split() for line in read_text(path, MAX_TABLE_BYTES).splitlines()]
-    try:
-        segments = [
-            (r[7], float(r[3]), float(r[3]) + float(r[4])) for r in rows if r[:1] == ["SPEAKER"]
-        ]
-    except (IndexError, ValueError) as error:
-        raise InputError(f"{path} has a SPEAKER line that is not RTTM: {error}") from error
+    segments, recordings = [], set()
+    for number, line in enumerate(read_lines(path), 1):
+        kind, *fields = split_fields(line)
+        if kind == "SPEAKER":
+            try:
+                recording, _, start, length, _, _, talker, *_ = fields
+                start_s, length_s = parse_number(start), parse_number(length)
+                if not (0 <= start_s < math.inf and 0 <= length_s < math.inf):
+                    raise ValueError(line)
+            except ValueError as error:
+                raise InputError(
+                    f"{path}, line {number} is not RTTM: "
+                    "write SPEAKER RECORDING 1 START_S LENGTH_S <NA> <NA> TALKER <NA> <NA>"
+                ) from error
+            segments.append((talker, start_s, start_s + length_s))
+            recordings.add(recording)
     if not segments:
         raise InputError(f"{path} has no SPEAKER line")
+    if len(recordings) > 1:
+        raise InputError(
+            f"{path} is about {len(recordings)} recordings, such as {min(recordings)} and "
+            f"{max(recordings)}: keep the lines of one"
+        )
     return segments
 
 

@@ -1,5 +1,6 @@
 """Render a scene to audio and truth."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,8 +29,10 @@ class Rendering:
 
     def save(self, stem: Path) -> list[Path]:
         audio, array, truth = output_paths(stem, self.array)
+        content = io.BytesIO()  # libsndfile would not say that the disk is full
+        soundfile.write(content, self.audio, self.sample_rate, "PCM_16", format=audio.suffix[1:])
         with replacing(audio) as draft:
-            soundfile.write(draft, self.audio, self.sample_rate, "PCM_16")
+            draft.write_bytes(content.getbuffer())
         with replacing(array) as draft:
             draft.write_text(self.array.model_dump_json(include={"microphones"}) + "\n")
         with replacing(truth) as draft, draft.open("w", newline="", encoding="utf-8") as table:

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import TextIO
 
@@ -81,7 +82,7 @@ def bridge_pauses(loud: Flags) -> Flags:
 
 
 def to_ticks(times_s: Floats, origin: Path) -> Integers:
-    if not len(times_s) or times_s.min() < 0 or times_s.max() > LONGEST_S:
+    if not (len(times_s) and 0 <= times_s.min() <= times_s.max() <= LONGEST_S):
         raise InputError(f"{origin} needs rows with times from 0 to {LONGEST_S} seconds")
     ticks: Integers = np.rint(times_s / TICK_S).astype(int)
     return ticks
@@ -91,9 +92,12 @@ def read_truth_csv(path: Path) -> Truth:
     """A row per talker per tick, as `simulate` writes. A talker with no row at a tick is silent."""
     table = Table(path, ("time_s", "talker", "azimuth_deg", "speaking"))
     ticks = to_ticks(table.numbers("time_s"), path)
-    talkers, columns = np.unique(table.texts("talker"), return_inverse=True)
+    talkers, columns = table.labels("talker")
     if len(talkers) > MOST_TALKERS:
         raise InputError(f"{path} has {len(talkers)} talkers, and the limit is {MOST_TALKERS}")
+    for first, second in combinations(talkers, 2):
+        if first.casefold() == second.casefold():
+            raise InputError(f"{path} has the talkers {first} and {second}: spell each one way")
     _, counts = np.unique(ticks * len(talkers) + columns, return_counts=True)
     steps = np.diff(np.unique(ticks))
     if counts.max() > 1 or (len(steps) and np.median(steps) > 1):
@@ -113,4 +117,4 @@ def read_truth_csv(path: Path) -> Truth:
     )
     azimuth_deg = np.take_along_axis(azimuth_deg, latest, axis=0)
     azimuth_deg[np.isnan(azimuth_deg) & ~speaking] = 0
-    return Truth(tuple(talkers.tolist()), azimuth_deg, elevation_deg, speaking)
+    return Truth(tuple(talkers), azimuth_deg, elevation_deg, speaking)
