@@ -15,6 +15,14 @@ def circle():
 
 
 @pytest.fixture(scope="session")
+def compiled(circle):
+    """For tests that read stderr, where a first run says that it compiles."""
+    from talktrack.tracker import compile_kernels
+
+    compile_kernels(circle)
+
+
+@pytest.fixture(scope="session")
 def meeting():
     """The bundled scene's audio."""
     return soundfile.read(demo.AUDIO, dtype="float32")[0]

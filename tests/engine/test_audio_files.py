@@ -123,6 +123,7 @@ def test_a_wav_past_4_gib_whose_size_has_wrapped(tmp_path):
         np.testing.assert_array_equal(sound.read(2000), decoded(content))
 
 
+@pytest.mark.usefixtures("compiled")
 @pytest.mark.parametrize("killed", [False, True], ids=["cut", "killed"])
 @pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "FLAC"])
 def test_what_is_there_is_tracked_with_a_warning(run, tmp_path, circle, kind, killed):

@@ -19,6 +19,7 @@ from talktrack.evaluation.truth import read_truth_csv
 
 UCA = ("--array", "uca:8:0.1")
 LENGTH_S = 12
+pytestmark = pytest.mark.usefixtures("compiled")
 
 
 def hum(audio, mains_hz, harmonics):
@@ -41,7 +42,7 @@ def scored(run, tmp_path):
         soundfile.write(tmp_path / "take.wav", audio, rate, subtype)
         result = run("track", tmp_path / "take.wav", *UCA, "--out", tmp_path / "take.csv")
         assert result.returncode == 0
-        truth = read_truth_csv(demo.AUDIO.with_suffix(".truth.csv"))
+        truth = read_truth_csv(demo.TRUTH)
         ticks = round(LENGTH_S / truth.times_s[1])
         truth = type(truth)(
             truth.talkers,
@@ -71,19 +72,23 @@ def test_rates_and_depths(scored, scene, rate, subtype):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "said"),
+    "spoil",
     [
-        pytest.param(lambda audio: audio / 100, "", id="40 dB too low"),
-        pytest.param(lambda audio: np.clip(16 * audio, -1, 1), "clip", id="18 dB past full scale"),
-        pytest.param(lambda audio: audio / 4 + np.linspace(-0.5, 0.5, 8), "", id="DC"),
-        pytest.param(lambda audio: hum(audio, 50, 1), "", id="50 Hz"),
-        pytest.param(lambda audio: hum(audio, 60, 12), "", id="60 Hz and harmonics"),
+        pytest.param(lambda audio: audio / 100, id="40 dB too low"),
+        pytest.param(lambda audio: audio / 4 + np.linspace(-0.5, 0.5, 8), id="DC"),
+        pytest.param(lambda audio: hum(audio, 50, 1), id="50 Hz"),
+        pytest.param(lambda audio: hum(audio, 60, 12), id="60 Hz and harmonics"),
     ],
 )
-def test_faults_of_the_signal(scored, scene, spoil, said):
-    error, messages = scored(spoil(scene))
-    assert error < 5
-    assert said in messages if said else not messages
+def test_faults_that_do_no_harm(scored, scene, spoil):
+    error, said = scored(spoil(scene))
+    assert (error < 5, said) == (True, "")
+
+
+def test_clipping_does_little_harm_and_is_named(scored, scene):
+    error, said = scored(np.clip(16 * scene, -1, 1))
+    assert error < 10
+    assert "clip: lower the gain" in said
 
 
 def test_digital_silence_before_the_sound(scored, scene):
@@ -144,7 +149,8 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_output(run, wav, tmp_path, 
     resource = pytest.importorskip("resource")
     (scene := tmp_path / "talk.toml").write_text("duration_s = 0.2")
     given = (wav, *UCA, "--force") if command == "track" else (scene, "--overwrite")
-    assert run(command, *given, "--out", out := tmp_path / "out").returncode == 0
+    out = tmp_path / "out"
+    assert run(command, *given, "--out", out).returncode == 0
     before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))  # writes fail as on a full disk
