@@ -61,6 +61,7 @@ FILTER = np.dtype(
         ("azimuth", "f8"),
         ("rate", "f8"),  # of the azimuth, per second
         ("elevation", "f8"),
+        ("reach", "f8"),  # the nearest azimuth to which its track's talker could have come
         ("azimuth_var", "f8"),
         ("elevation_var", "f8"),
         ("age_s", "f8"),

@@ -171,6 +171,11 @@ class LifecycleSettings(Document):
     """An inactive track dies after this long."""
     crossing_s: Seconds = 0.35
     """For this long an inactive track may lie under another, as a masked talker's does."""
+    leap_deg: Degrees = 13.0
+    """A filter that gets this far ahead of what a person can do has found another talker, and
+    starts a new track. With a small array it is more."""
+    fastest_deg_s: Factor = 100.0
+    """What a person can do while speaking. A silent one is allowed a fifth of it."""
     activity_window_s: float = Field(default=0.5, ge=0.01, le=60)
     """Without the speech cue: T_c, over which a filter's activity is counted (7.16)."""
     birth_s: Seconds = 0.06

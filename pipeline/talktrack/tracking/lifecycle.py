@@ -10,6 +10,7 @@ from talktrack.tdoa.setup import Setup
 from talktrack.types import Flags, Floats, Record, Records
 
 _LOST_STD = math.radians(30)
+_SILENT_PACE = 0.2
 
 
 class Rules(NamedTuple):
@@ -21,6 +22,8 @@ class Rules(NamedTuple):
     stop_confidence: float
     lifetime_s: float
     crossing_s: float
+    leap: float
+    fastest: float
     birth_s: float
     survival_s: float
     hangover_s: float
@@ -29,6 +32,8 @@ class Rules(NamedTuple):
 def make_rules(setup: Setup) -> Rules:
     values, hop_s = setup.settings.lifecycle.model_dump(), setup.framing.hop_s
     del values["activity_window_s"]
+    values["leap"] = math.radians(values.pop("leap_deg")) * max(setup.array.coarseness, 1) ** 0.5
+    values["fastest"] = math.radians(values.pop("fastest_deg_s"))
     # A candidate stands for every frame until the next search.
     values["hangover_s"] = max(values["hangover_s"], setup.search_period_s - hop_s / 2)
     return Rules(
@@ -87,10 +92,13 @@ def _by_activity(filters: Records, heard: Flags, rules: Rules) -> None:
 def _settle(filters: Records, rules: Rules, last_id: int) -> int:
     """Number the new tracks, and end the filters that waited too long or lie under another."""
     for f in filters:
+        step = rules.fastest * rules.hop_s * (1 if f.state == ACTIVE else _SILENT_PACE)
+        f.reach += min(max(wrap(f.azimuth - f.reach), -step), step)
         if f.state == ACTIVE:
             f.silent_s = 0
-            if not f.track_id:
+            if not f.track_id or abs(wrap(f.azimuth - f.reach)) > rules.leap:
                 f.track_id = last_id = last_id + 1
+                f.reach = f.azimuth
         elif f.state != DEAD:
             f.silent_s += rules.hop_s
             expired = (
