@@ -1,0 +1,29 @@
+"""Any audio file as one channel at one rate."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import soxr
+
+from talktrack.audio.sound import open_sound
+from talktrack.errors import InputError
+from talktrack.types import Floats
+
+_BLOCK_S = 20
+
+
+def read_mono(path: Path, sample_rate: int, longest_s: float = np.inf) -> Iterator[Floats]:
+    """Blocks of the channels' mean. What is no number counts as silence."""
+    with closing(open_sound(path)) as sound:
+        resampler = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
+        samples = 0
+        while len(block := sound.read(_BLOCK_S * sound.sample_rate)):
+            samples += len(block)
+            if max(samples, sound.length) > longest_s * sound.sample_rate:
+                raise InputError(
+                    f"{sound.name} is longer than the limit of {longest_s / 3600:g} hours: split it"
+                )
+            yield resampler.resample_chunk(np.nan_to_num(block, posinf=0, neginf=0).mean(axis=1))
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)

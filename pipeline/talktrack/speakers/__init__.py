@@ -1,0 +1,1 @@
+"""Who is speaking: voice features, their fusion by maximum entropy, and clustering."""

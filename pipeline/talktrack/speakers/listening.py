@@ -1,0 +1,75 @@
+"""One channel as voice features, with the frames at which something stands above the noise."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+from scipy import ndimage
+
+from talktrack.speakers.features import (
+    CONTEXT,
+    FRAME,
+    FREQUENCIES_HZ,
+    HOP,
+    Features,
+    describe,
+    frames,
+)
+from talktrack.types import Flags, Floats
+
+_WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32)
+_BAND_STARTS = np.searchsorted(FREQUENCIES_HZ, np.geomspace(180, 7200, 17))
+_SMOOTHING_S = 0.13
+_FLOOR_S = 6.0
+"""The noise floor is each band's least power in this time, which must hold a pause."""
+_LEAST_SNR = 5.0
+"""Steady noise is about twice its own floor."""
+_PEAK_S = 2.0
+RANGE = 10**2.8
+"""A frame 28 dB under the peaks around it is their echo, or a breath."""
+
+
+class Heard(NamedTuple):
+    """Frame i is centred on sample i·HOP."""
+
+    features: Features
+    power: Floats
+    sounding: Flags
+
+
+def power_spectra(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    """(frames, FREQUENCIES_HZ) of blocks at 16 kHz, each with `CONTEXT` more on both sides."""
+    margin = np.zeros(CONTEXT * HOP + FRAME // 2, np.float32)
+    held = margin
+    for block in chain(blocks, [margin]):
+        held = np.concatenate([held, block], dtype=np.float32)
+        if len(held) >= FRAME + 2 * CONTEXT * HOP:
+            windows = np.lib.stride_tricks.sliding_window_view(held, FRAME)[::HOP]
+            transform = scipy.fft.rfft(windows * _WINDOW)
+            yield transform.real**2 + transform.imag**2
+            held = held[(len(windows) - 2 * CONTEXT) * HOP :]
+
+
+def listen(spectra: Iterable[Floats]) -> Heard:
+    """From `power_spectra`."""
+    features, bands = [], []
+    for power in spectra:
+        features.append(describe(power))
+        bands.append(np.add.reduceat(power[CONTEXT:-CONTEXT], _BAND_STARTS, axis=1)[:, :-1])
+    joined = np.concatenate(bands)
+    return Heard(Features.join(features), joined.sum(axis=1), _sounding(joined))
+
+
+def _sounding(bands: Floats) -> Flags:
+    power = bands.sum(axis=1)
+    # Digital silence, as from a mute, says nothing of the room's noise.
+    muted = ndimage.maximum_filter1d(power == 0, 2 * frames(_SMOOTHING_S))
+    smooth = ndimage.convolve1d(bands, np.ones(frames(_SMOOTHING_S)) / frames(_SMOOTHING_S), axis=0)
+    floor = ndimage.minimum_filter1d(np.where(muted[:, None], np.inf, smooth), frames(_FLOOR_S), 0)
+    peak = ndimage.maximum_filter1d(power, frames(_PEAK_S))
+    # A band that the recording lacks holds only what leaks from the others.
+    floor = np.maximum(floor, peak[:, None] / RANGE**2 + np.finfo(np.float32).tiny)
+    sounding: Flags = ((bands / floor).mean(axis=1) > _LEAST_SNR) & (power > peak / RANGE)
+    return sounding

@@ -1,0 +1,80 @@
+"""The speaker model, and its file."""
+
+import zipfile
+import zlib
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from talktrack.errors import InputError
+from talktrack.speakers.background import Background
+from talktrack.speakers.experts import Experts
+from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, Features, describe
+from talktrack.speakers.voice import Statistics, Voice, distances, gather, make_voice
+from talktrack.types import Floats
+
+BUNDLED = Path(__file__).with_name("speakers.npz")
+FORMAT_VERSION = 1
+_MOST_BYTES = 100_000_000
+
+
+class SpeakerModel(NamedTuple):
+    background: Background
+    common: Floats
+    """The covariance of the MFCC and LSP within a chunk of anyone's speech."""
+    experts: Experts
+
+    def gather(self, features: Features) -> Statistics:
+        return gather(features, self.background)
+
+    def voice(self, statistics: Statistics) -> Voice:
+        return make_voice(statistics, self.background, self.common)
+
+    def log_odds(self, a: Voice, b: Voice) -> float:
+        """That two voices are one person's, if that was as likely as not."""
+        durations_s = np.array([a.duration_s, b.duration_s])
+        return self.experts.log_odds(distances(a, b), (a.kinds + b.kinds) / 2, durations_s)
+
+    def save(self, path: Path) -> None:
+        background = self.background._replace(nuisances=self.background.nuisances.astype("f2"))
+        arrays = {"common": self.common, **background._asdict(), **self.experts._asdict()}
+        with path.open("wb") as file:
+            np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
+
+    def try_out(self) -> float:
+        """Compare two noises. It compiles the kernels, and fails if the parts do not fit."""
+        noises = np.random.default_rng(0).random((2, 4 * CONTEXT, len(FREQUENCIES_HZ)), np.float32)
+        return self.log_odds(*(self.voice(self.gather(describe(noise))) for noise in noises))
+
+
+def load_model(path: str | Path = "") -> SpeakerModel:
+    """A file that `train-speakers` wrote, or else the bundled one. It holds arrays, and no code."""
+    path = Path(path or BUNDLED)
+    try:
+        return _read(path, path.stat().st_mtime_ns)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError) as error:
+        raise InputError(f"{path} is no speaker model: make one with train-speakers") from error
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, _changed_ns: int) -> SpeakerModel:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            raise InputError(f"{path} holds more than the limit of {_MOST_BYTES // 10**6} MB")
+    with np.load(path) as file:
+        if (version := int(file["format_version"])) != FORMAT_VERSION:
+            raise InputError(f"{path} is in format version {version}: upgrade talktrack to read it")
+        model = SpeakerModel(
+            Background(*(file[name].astype(np.float32) for name in Background._fields)),
+            file["common"],
+            Experts(*(file[name] for name in Experts._fields)),
+        )
+    if not np.isfinite(model.try_out()):
+        raise ValueError("its numbers are not finite")
+    return model

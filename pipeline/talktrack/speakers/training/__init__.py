@@ -1,0 +1,1 @@
+"""Fit a speaker model to recordings of known people."""

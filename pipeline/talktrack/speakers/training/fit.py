@@ -1,0 +1,123 @@
+"""The steps of training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from talktrack.errors import InputError
+from talktrack.speakers import maxent
+from talktrack.speakers.background import Background
+from talktrack.speakers.experts import DURATION_PAIRS, KINDS, Experts
+from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
+from talktrack.speakers.model import SpeakerModel
+from talktrack.speakers.training.mixture import fit_mixture, fit_nuisances
+from talktrack.speakers.training.pairs import draw_pairs
+from talktrack.speakers.training.people import Person
+from talktrack.speakers.training.rooms import Room
+from talktrack.speakers.voice import DISTANCES, Voice, gather, make_voice
+from talktrack.types import Floats, Records
+
+_FOLDS = 4
+_ROOM_PEOPLE = 25
+_NARROW_EVERY = 5
+_CHUNK_FRAMES = round(3.0 / HOP_S)
+_EXCERPT_S = 16.0
+_MOST_FEATURES = 40
+_LEAST_PAIRS = 200
+"""With fewer, an expert borrows the pairs of the nearest durations, and then of other voices."""
+_LEAST_GAIN = 3.5
+"""In nats over all of an expert's pairs: about what the best of hundreds gains by chance."""
+_DOUBT = 0.002
+"""The share of labels taken to be wrong. It keeps λ finite where the classes do not overlap."""
+_IS_BIC = np.array([name.endswith("BIC") for name in DISTANCES])
+
+
+def train(
+    people: Sequence[Person], rooms: int, advance: Callable[[float], None] = lambda _: None
+) -> SpeakerModel:
+    """The same people give the same model. `advance` is told each share of the work done."""
+    rng = np.random.default_rng(0)
+    people = [people[index] for index in rng.permutation(len(people))]
+    usual = np.mean([person.spectrum for person in people], axis=0)
+    mixture, common, supervectors = _fit_background(people, usual, rooms, rng)
+    advance(0.2)
+    # The experts must see how the supervectors do on people whom the nuisances were not fitted to.
+    pairs = []
+    for fold in range(_FOLDS):
+        rest = [own for person, own in supervectors if person % _FOLDS != fold]
+        to_voice = partial(_voice, fit_nuisances(mixture, rest), common)
+        for number in range(fold, rooms, _FOLDS):
+            held_out = rng.permutation(range(fold, len(people), _FOLDS))[:_ROOM_PEOPLE]
+            room = Room(usual, _is_narrow(number), rng)
+            pairs.append(draw_pairs(room, [people[index] for index in held_out], to_voice, rng))
+            advance(0.6 / rooms)
+    experts = fit_experts(np.concatenate(pairs))
+    advance(0.2)
+    return SpeakerModel(fit_nuisances(mixture, [own for _, own in supervectors]), common, experts)
+
+
+def _is_narrow(number: int) -> bool:
+    return number % _NARROW_EVERY == _NARROW_EVERY - 1
+
+
+def _voice(background: Background, common: Floats, features: Features) -> Voice:
+    return make_voice(gather(features, background), background, common)
+
+
+def _fit_background(
+    people: Sequence[Person], usual: Floats, rooms: int, rng: np.random.Generator
+) -> tuple[Background, Floats, list[tuple[int, Floats]]]:
+    """The mixture, the common covariance, and groups of supervectors, each of one person."""
+    groups = list(_chunks(people, usual, rooms, rng))
+    chunks = [chunk for _, group in groups for chunk in group]
+    mixture = fit_mixture(Features.join(c.take(slice(None, None, 10)) for c in chunks), rng)
+    common = np.mean([np.cov(np.hstack([c.mfcc, c.lsp]).T) for c in chunks[::10]], axis=0)
+    supervectors = [
+        (person, np.array([mixture.supervector(gather(chunk, mixture).sums) for chunk in group]))
+        for person, group in groups
+    ]
+    return mixture, common, supervectors
+
+
+def _chunks(
+    people: Sequence[Person], usual: Floats, rooms: int, rng: np.random.Generator
+) -> Iterator[tuple[int, list[Features]]]:
+    """Groups of chunks of one person at one speed, heard in several rooms."""
+    wide, narrow = ([Room(usual, narrow, rng) for _ in range(rooms)] for narrow in (False, True))
+    samples = round(_EXCERPT_S * SAMPLE_RATE)
+    for number in range(8 * rooms):
+        person, group = number % len(people), []
+        start = rng.integers(max(len(people[person].speech) - samples, 1))
+        excerpt = people[person]._replace(speech=people[person].speech[start : start + samples])
+        excerpt = excerpt.as_another(rng)
+        for room in rng.choice(rooms, 3):
+            chosen = narrow if _is_narrow(number // len(people) + person) else wide
+            [(features, numbers)] = chosen[room].hear(excerpt, [0])
+            starts = range(0, len(numbers) - _CHUNK_FRAMES, _CHUNK_FRAMES)
+            group += [features.take(slice(first, first + _CHUNK_FRAMES)) for first in starts]
+        if group:
+            yield person, group
+
+
+def fit_experts(pairs: Records) -> Experts:
+    if len(pairs) < _LEAST_PAIRS:
+        raise InputError("there is too little speech to learn from: give more speakers or rooms")
+    shape = KINDS, len(DURATION_PAIRS), _MOST_FEATURES
+    experts = Experts(np.zeros(shape, np.int8), np.zeros(shape), np.zeros(shape))
+    for kind, durations in np.ndindex(shape[:2]):
+        steps = np.abs(DURATION_PAIRS - DURATION_PAIRS[durations]).sum(axis=1)
+        remoteness = steps[pairs["durations"]] + len(steps) * (pairs["kind"] ^ kind)
+        own = pairs[remoteness <= np.partition(remoteness, _LEAST_PAIRS - 1)[_LEAST_PAIRS - 1]]
+        thresholds = maxent.choose_thresholds(own["distances"], own["different"], _IS_BIC)
+        weights = maxent.induce(
+            maxent.votes(own["distances"], thresholds),
+            np.where(own["different"], 1 - _DOUBT, _DOUBT),
+            _MOST_FEATURES,
+            _LEAST_GAIN / len(own),
+        )
+        chosen = np.argsort(weights == 0, kind="stable")[:_MOST_FEATURES]
+        experts.distances[kind, durations] = chosen // maxent.THRESHOLDS
+        experts.thresholds[kind, durations] = thresholds.ravel()[chosen]
+        experts.weights[kind, durations] = weights[chosen]
+    return experts

@@ -1,0 +1,79 @@
+"""Pairs of chunks from one room, with their distances: as many of one person as of two (V.B)."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from talktrack.speakers.experts import DURATION_PAIRS, DURATION_STD, DURATIONS_S
+from talktrack.speakers.features import HOP_S, Features
+from talktrack.speakers.training.people import Person
+from talktrack.speakers.training.rooms import PLACES, Room
+from talktrack.speakers.voice import DISTANCES, Voice, distances
+from talktrack.types import Records
+
+PAIR = np.dtype(
+    [
+        ("kind", "i1"),
+        ("durations", "i1"),  # a row of DURATION_PAIRS
+        ("different", "?"),
+        ("distances", "f4", len(DISTANCES)),
+    ]
+)
+_PAIRS_PER_PERSON = 3
+"""Of each label and pair of durations, in one room."""
+
+
+class Chunk(NamedTuple):
+    first: int
+    """Its frames' numbers in the person's recording."""
+    last: int
+    voice: Voice
+
+
+def draw_pairs(
+    room: Room,
+    people: Sequence[Person],
+    to_voice: Callable[[Features], Voice],
+    rng: np.random.Generator,
+) -> Records:
+    """Of PAIR. One person's chunks share no speech, and two people have one kind of voice."""
+    chunks = [_cut(room, person.as_another(rng), to_voice, rng) for person in people]
+    kinds = [np.sum([c.voice.kinds for cs in own for c in cs], axis=0).argmax() for own in chunks]
+    rows = []
+    for durations, (short, long) in enumerate(DURATION_PAIRS):
+        for person, (own, kind) in enumerate(zip(chunks, kinds, strict=True)):
+            same = [
+                (a, b)
+                for a in own[short]
+                for b in own[long]
+                if a.last < b.first or b.last < a.first
+            ]
+            others = [
+                chunk
+                for other, theirs in enumerate(chunks)
+                for chunk in theirs[short]
+                if other != person and kinds[other] == kind
+            ]
+            for index in rng.permutation(len(same) if others else 0)[:_PAIRS_PER_PERSON]:
+                a, b = same[index]
+                for different, chunk in enumerate([a, others[rng.integers(len(others))]]):
+                    rows.append((kind, durations, different, distances(chunk.voice, b.voice)))
+    return np.array(rows, PAIR)
+
+
+def _cut(
+    room: Room, person: Person, to_voice: Callable[[Features], Voice], rng: np.random.Generator
+) -> list[list[Chunk]]:
+    """For each class of duration: from each of two places, an early chunk and a late one."""
+    chunks: list[list[Chunk]] = [[] for _ in DURATIONS_S]
+    for features, numbers in room.hear(person, rng.choice(PLACES, 2, replace=False).tolist()):
+        for own, duration_s in zip(chunks, DURATIONS_S, strict=True):
+            for late in (False, True):
+                length = round(duration_s * rng.lognormal(0, DURATION_STD) / HOP_S)
+                if length < len(numbers):
+                    start = rng.integers(max(len(numbers) // 2 - length, 1))
+                    start = len(numbers) - length - start if late else start
+                    voice = to_voice(features.take(slice(start, start + length)))
+                    own.append(Chunk(numbers[start], numbers[start + length - 1], voice))
+    return chunks

@@ -1,0 +1,74 @@
+"""The recordings to learn from: a folder per person."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+from scipy.ndimage import uniform_filter1d
+
+from talktrack.audio.mono import read_mono
+from talktrack.errors import InputError
+from talktrack.speakers.features import SAMPLE_RATE
+from talktrack.speakers.listening import power_spectra
+from talktrack.types import Floats
+
+PEOPLE = range(16, 1001)
+SHORTEST_S = 8.0
+_LONGEST_S = 120.0
+_TOTAL_S = 4 * 3600.0
+"""Of all people together, to bound the memory."""
+_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".w64", ".rf64", ".sph"}
+_SPEEDS = (0.85, 1.18)
+_GATE = 0.02
+"""Of the loud parts' amplitude: under it lies the recording's own, telltale noise."""
+
+
+class Person(NamedTuple):
+    speech: Floats
+    """At 16 kHz."""
+    spectrum: Floats
+    """The logarithm of the long-term power spectrum: the voice and the microphone together."""
+
+    def as_another(self, rng: np.random.Generator) -> "Person":
+        """Played faster or slower, a person stands for one with a smaller or a larger throat."""
+        return self._replace(speech=soxr.resample(self.speech, rng.uniform(*_SPEEDS), 1))
+
+
+def find_people(folders: Sequence[Path]) -> list[list[Path]]:
+    """Each person's audio files. A single folder is taken to hold a folder per person."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is no folder: give one that holds a folder per speaker")
+    if len(folders) == 1:
+        folders = sorted(path for path in folders[0].glob("[!.]*") if path.is_dir())
+    people = [
+        sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+        for folder in folders
+    ]
+    people = [files for files in people if files]
+    if len(people) not in PEOPLE:
+        raise InputError(
+            f"found {len(people)} speakers with audio files: give a folder for each of "
+            f"{PEOPLE[0]} to {PEOPLE[-1]}"
+        )
+    return people
+
+
+def read_person(files: Sequence[Path], people: int) -> Person:
+    most = round(SAMPLE_RATE * min(_LONGEST_S, _TOTAL_S / people))
+    speech = np.zeros(0, np.float32)
+    for block in (block for file in files for block in read_mono(file, SAMPLE_RATE)):
+        speech = np.concatenate([speech, block])[:most]
+        if len(speech) == most:
+            break
+    power = np.maximum(uniform_filter1d(speech**2, SAMPLE_RATE // 40), 0)
+    quiet = _GATE**2 * np.percentile(power, 95) if len(power) else 0
+    if not quiet or (power > quiet).sum() < SAMPLE_RATE * SHORTEST_S / 2:
+        raise InputError(
+            f"{files[0].parent} holds too little speech: give {SHORTEST_S:g} s of each speaker"
+        )
+    speech = (speech * power / (power + quiet)).astype(np.float32)
+    spectrum = np.concatenate(list(power_spectra([speech]))).mean(axis=0)
+    return Person(speech, np.log(spectrum / spectrum.mean() + 1e-6))
