@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from talktrack.arrays.geometry import MicrophoneArray
     from talktrack.arrays.presets import load_array
     from talktrack.audio.files import Recording
+    from talktrack.diarization import diarize
     from talktrack.errors import InputError
     from talktrack.results import Fault, Frame, Track
     from talktrack.settings import Settings
@@ -24,9 +25,18 @@ __all__ = [
     "Settings",
     "Track",
     "Tracker",
+    "diarize",
     "load_array",
 ]
-_MODULES = ("errors", "results", "settings", "arrays.presets", "audio.files", "tracker")
+_MODULES = (
+    "errors",
+    "results",
+    "settings",
+    "arrays.presets",
+    "audio.files",
+    "tracker",
+    "diarization",
+)
 
 
 def __getattr__(name: str) -> object:

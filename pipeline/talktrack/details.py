@@ -23,7 +23,7 @@ class Inspector:
         self._power_map = np.zeros(AZIMUTHS, np.float32)
 
     def describe(self, transform: Complexes, step: Step) -> Details:
-        _, correlation, candidates = step
+        _, correlation, candidates, _ = step
         self._power_map = self._mapper.scan(correlation) if correlation else _FADE * self._power_map
         parts = transform.view(np.float32)
         power = np.einsum("mk,mk->m", parts, parts) * (2 / _HANN_POWER)  # Parseval, one-sided

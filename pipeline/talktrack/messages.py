@@ -114,6 +114,8 @@ class Step(NamedTuple):
     """None at a frame with no search."""
     candidates: Records
     """Of CANDIDATE, as judged."""
+    beams: Beams | None = None
+    """From a chain that has them."""
 
 
 NO_CANDIDATES = np.zeros(0, CANDIDATE)

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from talktrack.types import Floats
 
+SPEECH_RATE = 16000
+"""Of a speaker's audio, whatever the array's."""
+
 
 class Track(NamedTuple):
     """One stretch of talk from one place, at one moment. The fields are the CSV's columns."""
@@ -18,7 +21,7 @@ class Track(NamedTuple):
     active: bool
     """Whether the talker is speaking, pauses under about 0.3 s included."""
     speaker_id: int | None
-    """The person, where known."""
+    """The person, counted from 1 and never used again. None until there is enough to go by."""
     level_db: float
     """The talker's recent power, above the noise floor."""
     confidence: float
@@ -57,6 +60,46 @@ class Fault(NamedTuple):
     """The cause and the fix, for a person."""
 
 
+class Turn(NamedTuple):
+    """A time for which one person speaks."""
+
+    start_s: float
+    end_s: float
+    speaker_id: int | None
+    track_id: int | None = None
+    """None where there is no array."""
+    azimuth_deg: float | None = None
+    """At the turn's end."""
+
+
+class Correction(NamedTuple):
+    """What was given to `old_speaker_id` from `since_s` on is `speaker_id`'s."""
+
+    track_id: int | None
+    """The track in question. None means every track: the two speakers are one."""
+    since_s: float
+    old_speaker_id: int | None
+    speaker_id: int
+
+    def covers(self, turn: Turn) -> bool:
+        return (
+            self.track_id in (None, turn.track_id)
+            and turn.speaker_id == self.old_speaker_id
+            and turn.start_s >= self.since_s
+        )
+
+
+class Speech(NamedTuple):
+    """A piece of one track's own sound. A track's pieces follow one another without a gap."""
+
+    track_id: int
+    speaker_id: int | None
+    start_s: float
+    """Of the first sample."""
+    samples: Floats
+    """One channel at `SPEECH_RATE`, on the input's scale."""
+
+
 class Frame(NamedTuple):
     time_s: float
     """Of the newest sample used, from the start of the stream."""
@@ -67,3 +110,7 @@ class Frame(NamedTuple):
     """Only while `Tracker.details` is set."""
     faults: tuple[Fault, ...] = ()
     """What is wrong with the set-up at this time."""
+    corrections: tuple[Correction, ...] = ()
+    """Of the speakers in earlier frames."""
+    speech: tuple[Speech, ...] = ()
+    """Only while `Tracker.audio` is set."""

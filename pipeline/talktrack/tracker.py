@@ -15,6 +15,7 @@ from talktrack.health.watch import Watch
 from talktrack.messages import DEAD
 from talktrack.results import Fault, Frame
 from talktrack.settings import Settings
+from talktrack.speakers.stage import SpeakerStage
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
@@ -49,6 +50,8 @@ class Tracker:
         self.settings = settings = settings or Settings()
         self.details = False
         """Set it, and frames also carry the candidates, the power map and the levels."""
+        self.audio = False
+        """Set it, and frames also carry each track's own sound, unless speakers are off."""
         self.setup = setup = Setup(array, self.sample_rate, settings, heard)
         framing = setup.framing
         self.hop_samples, self.hop_s = framing.hop, framing.hop_s
@@ -58,6 +61,9 @@ class Tracker:
         self._watch = Watch(setup, self._analyzer, log_faults)
         self.chain = make_chain(setup)
         self._reporter = Reporter(setup, self.chain.std_scale)
+        # Without a tracker, an id is a rank and no person.
+        has_speakers = settings.speakers.enabled and settings.tracker != "none"
+        self.speakers = SpeakerStage(setup, len(self.chain.filters)) if has_speakers else None
         self._loss_ratio = settings.sensitivity
         self._talker_count = 0.0
         self._count_gain = framing.forgetting(settings.bank.count_memory_s)
@@ -80,6 +86,8 @@ class Tracker:
         if samples > 0:
             self._framer.skip(samples)
             self._watch.interrupt()
+            if self.speakers:
+                self.speakers.interrupt()
         if samples > self.settings.lifecycle.lifetime_s * self.sample_rate:
             self.chain.filters["state"] = DEAD
         else:
@@ -131,7 +139,8 @@ class Tracker:
         return block
 
     def _step(self, time_s: float, transform: Complexes) -> Frame:
-        step = self.chain.step(self._analyzer.analyze(transform), self._loss_ratio)
+        spectrum = self._analyzer.analyze(transform)
+        step = self.chain.step(spectrum, self._loss_ratio)
         self._watch.listen(time_s, transform)
         tracks = self._reporter.report(step.filters) if self._watch.hears_azimuth else ()
         # A Kalman filter on a random walk (7.2.2.3), at its steady gain
@@ -139,7 +148,11 @@ class Tracker:
             sum([t.active for t in tracks]) - self._talker_count
         )
         details = self._inspector.describe(transform, step) if self.details else None
-        return Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
+        frame = Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
+        if not self.speakers:
+            return frame
+        self.speakers.separate(transform, self._analyzer.gains, spectrum, step)
+        return self.speakers.label(frame, self.audio)
 
     @cached_property
     def _inspector(self) -> Inspector:

@@ -37,7 +37,7 @@ def whitening(setup):
 def test_beams_share_the_bins_by_their_fit(circle):
     setup = make_setup()
     spectrum = loud_spectrum(setup, talk(circle, 30) + talk(circle, -80, seed=1))
-    beams = Beamformer(setup).steer(spectrum, make_filters(30, -80))
+    beams = Beamformer(setup, 6).steer(spectrum, make_filters(30, -80))
     x, inverse, settings = (
         (spectrum.real + 1j * spectrum.imag).T,
         whitening(setup),
@@ -66,14 +66,14 @@ def test_beams_share_the_bins_by_their_fit(circle):
 def test_diffuse_sound_fits_a_beam_as_beta_says(circle):
     setup = make_setup("beams.loading=0.001")
     noise = diffuse_noise(circle.positions_m, 4 * RATE, RATE, np.random.default_rng(0))
-    beamformer = Beamformer(setup)
+    beamformer = Beamformer(setup, 6)
     fits = [beamformer.steer(s, make_filters(12)).fit[0, 40:].copy() for s in spectra(setup, noise)]
     assert scipy.stats.kstest(np.ravel(fits), scipy.stats.beta(1, 7).cdf).statistic < 0.03
 
 
 def test_a_beam_steps_toward_its_talker(circle):
     setup = make_setup()
-    beams = Beamformer(setup).steer(
+    beams = Beamformer(setup, 6).steer(
         loud_spectrum(setup, talk(circle, 31.5, 32)), make_filters(30, elevation_deg=30)
     )
     steps = beams.summary[0][["azimuth_step", "elevation_step"]].tolist()
@@ -211,7 +211,7 @@ def test_each_localizers_own_detector_goes_by_its_own_feature(localizer, speaker
 def test_speech_features_match_their_definitions(circle):
     setup, filters = make_setup(), make_filters(30, -80)
     spectrum = loud_spectrum(setup, talk(circle, 30))
-    beams = Beamformer(setup).steer(spectrum, filters)
+    beams = Beamformer(setup, 6).steer(spectrum, filters)
     table = speech_features.FeatureExtractor(setup).extract(spectrum, beams, filters)
     [row], hz = table[0].view(speech_features.FEATURES), setup.framing.frequencies_hz
     band = np.digitize(hz, speech_features.BAND_EDGES_HZ) - 1
@@ -244,7 +244,7 @@ def test_the_speech_cue_is_pytorchs_gru(circle):
     for kind, layer in (("ih", weights.gates_from_input), ("hh", weights.gates_from_state)):
         getattr(gru, f"weight_{kind}").data = torch.tensor(layer[:-1].T)
         getattr(gru, f"bias_{kind}").data = torch.tensor(layer[-1])
-    beamformer, cue, state = Beamformer(setup), SpeechCue(setup), None
+    beamformer, cue, state = Beamformer(setup, 6), SpeechCue(setup), None
     for spectrum in spectra(setup, talk(circle, 30)):
         beams = beamformer.steer(spectrum, filters)
         speech = cue.listen(spectrum, beams, filters, 3.0)[0]

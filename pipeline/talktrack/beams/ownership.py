@@ -45,13 +45,13 @@ class _Steering(NamedTuple):
 
 
 class Beamformer:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, filters: int) -> None:
         self._array, self._framing, self._settings = (
             setup.array,
             setup.framing,
             setup.settings.beams,
         )
-        filters, framing = setup.settings.bank.max_filters, setup.framing
+        framing = setup.framing
         fit, owned = np.zeros((2, filters, framing.bins), np.float32)
         self._beams = Beams(np.zeros(filters, BEAM), fit, owned, np.zeros(framing.bins, np.float32))
         self._beams.summary["gain"] = self._settings.gain

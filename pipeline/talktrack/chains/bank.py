@@ -14,7 +14,7 @@ class BankChain:
         settings = setup.settings
         self.bank = FilterBank(setup)
         self.filters, self.std_scale = self.bank.filters, settings.bank.std_scale
-        self.beamformer = Beamformer(setup) if settings.beams.enabled else None
+        self.beamformer = Beamformer(setup, len(self.filters)) if settings.beams.enabled else None
         self.correlator = Correlator(setup)
         self.localizer, self.detector = make_localizer_and_detector(setup)
         self.cue = SpeechCue(setup) if settings.detection.speech_cue else None
@@ -29,7 +29,7 @@ class BankChain:
         speech = (
             self.cue.listen(spectrum, beams, expected, loss_ratio) if self.cue and beams else None
         )
-        return Step(self.bank.update(candidates, beams, speech), correlation, candidates)
+        return Step(self.bank.update(candidates, beams, speech), correlation, candidates, beams)
 
     def coast(self) -> None:
         self.bank.coast()

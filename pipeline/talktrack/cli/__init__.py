@@ -8,10 +8,12 @@ import typer
 
 from talktrack.cli.arrays import arrays
 from talktrack.cli.devices import devices
+from talktrack.cli.diarize import diarize
 from talktrack.cli.evaluate import evaluate
 from talktrack.cli.settings import settings
 from talktrack.cli.simulate import simulate
 from talktrack.cli.track import track
+from talktrack.cli.train_speakers import train_speakers
 from talktrack.errors import InputError
 
 app = typer.Typer(
@@ -24,10 +26,12 @@ app = typer.Typer(
 app.command()(track)
 for plugin in entry_points(group="talktrack.commands"):  # the server's: serve and demo
     app.command(plugin.name)(plugin.load())
+app.command()(diarize)
 app.command()(devices)
 app.command()(arrays)
 app.command()(simulate)
 app.command()(evaluate)
+app.command()(train_speakers)
 app.command()(settings)
 
 

@@ -45,7 +45,11 @@ def input_name(path: Path) -> str:
 
 
 def name_outputs(
-    inputs: Sequence[Path], out: Path | None, endings: Sequence[str], asked: str | None = None
+    inputs: Sequence[Path],
+    out: Path | None,
+    endings: Sequence[str],
+    asked: str | None = None,
+    option: str = "--out",
 ) -> Outputs:
     """What `--out` means: stdout, a file with one of `endings`, or a folder of NAME.ENDING.
 
@@ -54,18 +58,18 @@ def name_outputs(
     ending = out.suffix.lower().removeprefix(".") if out and not out.is_dir() else ""
     if out is None or out == STDIN or ending in endings:
         if len(inputs) > 1:
-            raise InputError("several inputs need a folder: give --out DIR")
+            raise InputError(f"several inputs need a folder: give {option} DIR")
         if ending and asked and asked != ending:
-            raise InputError(f"--format {asked} contradicts --out {out}: drop one")
+            raise InputError(f"--format {asked} contradicts {option} {out}: drop one")
         return Outputs(ending or asked or endings[0], [out if ending else None])
     if any(map(str.isalpha, ending)) or out.is_file():
         known = " or ".join(f".{ending}" for ending in endings)
-        raise InputError(f"--out {out} must end in {known}, or be a folder that exists")
+        raise InputError(f"{option} {out} must end in {known}, or be a folder that exists")
     names = [input_name(path) for path in inputs]
     # On macOS and Windows, names that differ only in case are one file.
     [(commonest, count)] = Counter(name.casefold() for name in names).most_common(1)
     if count > 1:
-        raise InputError(f"several inputs are named {commonest}: give each its own --out")
+        raise InputError(f"several inputs are named {commonest}: give each its own {option}")
     ending = asked or endings[0]
     return Outputs(ending, [out / f"{name}.{ending}" for name in names], in_folder=True)
 

@@ -64,6 +64,13 @@ IgnoreOption = Annotated[
     list[str] | None,
     typer.Option("--ignore", metavar="FROM:TO", help="No track in this sector, counter-clockwise."),
 ]
+NoSpeakersOption = Annotated[
+    bool, typer.Option("--no-speakers", help="Leave speaker_id empty, and save the time.")
+]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option("--speaker-model", metavar="FILE.npz", help="A model from train-speakers."),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of `talktrack settings`."),
@@ -76,6 +83,8 @@ def load_settings(
     profile: str | None = None,
     ignore: list[str] | None = None,
     rotate_deg: float = 0.0,
+    no_speakers: bool = False,
+    speaker_model: Path | None = None,
     **named: str | float | None,
 ) -> "Settings":
     """The profile, changed by the file and then by the command line."""
@@ -87,7 +96,11 @@ def load_settings(
     sectors = [*settings.ignore_sectors_deg, *map(_parse_sector, ignore or ())]
     turned = [(start + rotate_deg, stop + rotate_deg) for start, stop in sectors]
     given = {name: value for name, value in named.items() if value is not None}
-    return Settings.parse(settings.model_dump() | given | {"ignore_sectors_deg": turned}, "")
+    values = settings.model_dump()
+    values["speakers"]["enabled"] &= not no_speakers
+    if model := speaker_model or settings.speakers.model:  # a cluster's workers start elsewhere
+        values["speakers"]["model"] = str(Path(model).absolute())
+    return Settings.parse(values | given | {"ignore_sectors_deg": turned}, "")
 
 
 def _parse_sector(text: str) -> tuple[float, float]:

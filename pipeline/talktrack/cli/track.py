@@ -26,6 +26,8 @@ from talktrack.cli.options import (
     DetectorOption,
     IgnoreOption,
     LocalizerOption,
+    ModelOption,
+    NoSpeakersOption,
     ProfileOption,
     RotateOption,
     SensitivityOption,
@@ -62,6 +64,8 @@ def track(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Also draw azimuth over time.")
     ] = None,
+    no_speakers: NoSpeakersOption = False,
+    model: ModelOption = None,
     jobs: JobsOption = 1,
     cluster: ClusterOption = None,
     force: ForceOption = False,
@@ -79,7 +83,15 @@ def track(
     geometry = talktrack.load_array(array)
     methods = {"localizer": localizer, "detector": detector, "tracker": tracker}
     settings = load_settings(
-        config, changes, profile, ignore, rotate, sensitivity=sensitivity, **methods
+        config,
+        changes,
+        profile,
+        ignore,
+        rotate,
+        no_speakers=no_speakers,
+        speaker_model=model,
+        sensitivity=sensitivity,
+        **methods,
     )
     tables = name_outputs(inputs, out, list(Format), table_format)
     if plot and len(inputs) > 1:
@@ -96,7 +108,7 @@ def track(
         workers=jobs,
         cluster=cluster,
         force=force,
-        keep=[Path(array), config],
+        keep=[Path(array), config, model],
     )
 
 

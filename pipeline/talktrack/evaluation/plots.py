@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from talktrack.errors import InputError, import_extra
+from talktrack.output.colours import COLOURS
 from talktrack.types import Floats, Records
 
 if TYPE_CHECKING:
     from talktrack.evaluation.truth import Truth
 
 _SUFFIXES = (".png", ".svg", ".pdf")
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _MOST_LABELS = 40
 MOST_PANELS = 60
 
@@ -47,7 +47,7 @@ class TrackPlot:
         for index, track_id in enumerate(track_ids):
             label = str(track_id) if len(track_ids) <= _MOST_LABELS else ""
             _draw_track(
-                axes, rows[rows["track_id"] == track_id], _COLOURS[index % len(_COLOURS)], label
+                axes, rows[rows["track_id"] == track_id], COLOURS[index % len(COLOURS)], label
             )
         if not len(track_ids):
             axes.text(0.5, 0.55, "no track", transform=axes.transAxes, ha="center", color="gray")

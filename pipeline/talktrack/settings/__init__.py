@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, model_validator
 from talktrack.documents import MAX_DOCUMENT_BYTES, Document, read_text
 from talktrack.errors import InputError
 from talktrack.settings.profiles import PROFILES
+from talktrack.settings.speakers import SpeakerSettings
 from talktrack.settings.stages import (
     BankSettings,
     BeamSettings,
@@ -46,6 +47,7 @@ class Settings(Document):
     bank: BankSettings = BankSettings()
     lifecycle: LifecycleSettings = LifecycleSettings()
     single_talker: SingleTalkerSettings = SingleTalkerSettings()
+    speakers: SpeakerSettings = SpeakerSettings()
 
     @model_validator(mode="before")
     @classmethod

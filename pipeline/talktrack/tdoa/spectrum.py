@@ -82,6 +82,12 @@ class Analyzer:
         return self._microphones["alive"]
 
     @property
+    def gains(self) -> Floats:
+        """What evens the microphones out. Zero for those that are not in use."""
+        gains: Floats = self.in_use / np.sqrt(self._microphones["level"])
+        return gains
+
+    @property
     def copied(self) -> bool:
         """Whether every channel is the very same. Such frames count as silence."""
         return bool(self._progress["copied"][0])

@@ -1,0 +1,170 @@
+"""`talktrack diarize`: recordings in, who spoke when out."""
+
+import csv
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import talktrack
+from talktrack.cli.batch import (
+    ClusterOption,
+    ForceOption,
+    JobsOption,
+    input_name,
+    name_outputs,
+    run_batch,
+)
+from talktrack.cli.options import ConfigOption, ModelOption, SetOption, load_settings
+from talktrack.cli.progress import progress_bar
+from talktrack.errors import InputError
+from talktrack.output.atomic import replacing, text_output
+
+if TYPE_CHECKING:
+    from talktrack.diarization.audio import SpeakerAudio
+    from talktrack.diarization.result import Diarization
+
+_PLOTS = ["png", "svg", "pdf"]
+
+
+def diarize(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="An audio file, or - for WAV on stdin.")
+    ],
+    array: Annotated[
+        str | None,
+        typer.Option("--array", metavar="ARRAY", help="As for track; else channels are mixed."),
+    ] = None,
+    speakers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many people speak, if you know.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="An .rttm file, or a folder for a file per input; else stdout."),
+    ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(help="Also write the talk times: a .csv file, or a folder.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Also draw who spoke when: a .png file, or a folder.")
+    ] = None,
+    audio_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="With --array: write DIR/NAME.speakerN.wav for each."),
+    ] = None,
+    model: ModelOption = None,
+    jobs: JobsOption = 1,
+    cluster: ClusterOption = None,
+    force: ForceOption = False,
+    config: ConfigOption = None,
+    changes: SetOption = None,
+) -> None:
+    """Find who spoke when in recordings, and write it as RTTM."""
+    if audio_dir and not array:
+        raise InputError("--audio-dir needs --array: one channel cannot part the voices")
+    settings = load_settings(config, changes, speaker_model=model)
+    geometry = talktrack.load_array(array) if array else None
+    none: list[Path | None] = [None] * len(inputs)
+    lists = [audio_dir and audio_dir / f"{input_name(path)}.speakers.txt" for path in inputs]
+    for listing in filter(None, lists):
+        _forget_if_incomplete(listing)
+    run_batch(
+        Diarizing(geometry, settings, speakers),
+        inputs,
+        name_outputs(inputs, out, ["rttm"]),
+        name_outputs(inputs, summary, ["csv"], option="--summary").paths if summary else none,
+        name_outputs(inputs, plot, _PLOTS, option="--plot").paths if plot else none,
+        lists,
+        workers=jobs,
+        cluster=cluster,
+        force=force,
+        keep=[Path(array) if array else None, config, model],
+    )
+
+
+def _listed(listing: Path) -> list[Path]:
+    """The audio files that an earlier run wrote beside its list of them."""
+    prefix = listing.name.removesuffix("s.txt")
+    with suppress(OSError, UnicodeError):
+        names = listing.read_text("utf-8").splitlines()
+        return [listing.parent / Path(name).name for name in names if name.startswith(prefix)]
+    return []
+
+
+def _forget_if_incomplete(listing: Path) -> None:
+    """A rerun checks only the list, since the number of files is not known beforehand."""
+    if len(present := [path for path in _listed(listing) if path.exists()]) < len(_listed(listing)):
+        with replacing(listing) as draft:
+            draft.write_text("".join(f"{path.name}\n" for path in present), "utf-8")
+
+
+@dataclass(frozen=True)
+class Diarizing:
+    """The task of `diarize`. Its outputs: RTTM, talk times, plot, and the list of audio files."""
+
+    array: "talktrack.MicrophoneArray | None"
+    settings: "talktrack.Settings"
+    speakers: int | None
+
+    def prepare(self) -> None:
+        from talktrack.speakers.model import load_model
+        from talktrack.tracker import compile_kernels
+
+        load_model(self.settings.speakers.model)
+        if self.array:
+            compile_kernels(self.array, self.settings)
+
+    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+        from talktrack.diarization import diarize
+        from talktrack.diarization.audio import SpeakerAudio
+        from talktrack.diarization.plot import draw_timeline
+        from talktrack.diarization.result import TalkTime
+
+        (rttm, summary, plot, listing), name = drafts, input_name(source)
+        with ExitStack() as stack:
+            audio = stack.enter_context(closing(SpeakerAudio(listing.parent))) if listing else None
+            with progress_bar(name, 1, watched and sys.stderr.isatty()) as advance:
+                found = diarize(
+                    source, self.array, self.settings, self.speakers, audio=audio, advance=advance
+                )
+            if summary:
+                with text_output(summary) as file:
+                    csv.writer(file).writerows([TalkTime._fields, *found.talk_times()])
+            if plot:
+                draw_timeline(found, name, plot)
+            if audio and listing:
+                _write_audio(audio, found, name, listing)
+        with text_output(rttm) as file:
+            file.write(found.rttm(name))
+        if len(found.speakers) < (self.speakers or 1):
+            heard = f"only {len(found.speakers)} of the speakers" if found.turns else "no speech"
+            logging.getLogger("talktrack").warning("It has %s that can be found.", heard)
+        if watched and found.turns:
+            _print_summary(name, found)
+
+
+def _write_audio(audio: "SpeakerAudio", found: "Diarization", name: str, draft: Path) -> None:
+    from talktrack.diarization.result import speaker_name
+
+    paths = [draft.parent / f"{name}.{speaker_name(speaker)}.wav" for speaker in found.speakers]
+    with ExitStack() as stack:
+        for speaker, path in zip(found.speakers, paths, strict=True):
+            audio.write(speaker, found.duration_s, stack.enter_context(replacing(path)))
+    for stale in set(_listed(draft.parent / f"{name}.speakers.txt")) - set(paths):
+        stale.unlink(missing_ok=True)
+    draft.write_text("".join(f"{path.name}\n" for path in paths), "utf-8")
+
+
+def _print_summary(name: str, found: "Diarization") -> None:
+    lines = [f"{name}, {found.duration_s:.1f} s:"] + [
+        f"  {row.speaker:<10}{row.talk_s:8.1f} s {row.share_percent:4.0f}%"
+        f"{row.turns:5} turn{'s' * (row.turns > 1)}"
+        + (f", {row.overlap_s:.1f} s in overlap" if row.overlap_s else "")
+        for row in found.talk_times()
+    ]
+    print("\n".join(lines), file=sys.stderr)

@@ -1,0 +1,35 @@
+"""Who spoke when, judged on a whole recording."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.diarization.audio import SpeakerAudio
+from talktrack.diarization.channel import diarize_channel, hear_channel
+from talktrack.diarization.result import Diarization
+from talktrack.diarization.tracks import diarize_tracks
+from talktrack.errors import InputError
+from talktrack.settings import Settings
+
+MOST_SPEAKERS = 100
+
+
+def diarize(
+    path: str | Path,
+    array: MicrophoneArray | None = None,
+    settings: Settings | None = None,
+    speakers: int | None = None,
+    *,
+    audio: SpeakerAudio | None = None,
+    advance: Callable[[float], None] = lambda _: None,
+) -> Diarization:
+    """Without an array, the channels are mixed to one. `speakers` is their number, if known.
+
+    With an array, `audio` is given each speaker's sound, and `advance` each share of the work.
+    """
+    if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
+        raise InputError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
+    settings = settings or Settings()
+    if array:
+        return diarize_tracks(Path(path), array, settings, speakers, audio, advance)
+    return diarize_channel(hear_channel(Path(path)), settings.speakers, speakers)

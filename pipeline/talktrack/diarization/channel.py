@@ -1,0 +1,92 @@
+"""Who spoke when in one channel."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from talktrack.audio.mono import read_mono
+from talktrack.diarization.refinement import resegment
+from talktrack.diarization.result import Diarization
+from talktrack.diarization.segmentation import find_changes, find_speech
+from talktrack.results import Turn
+from talktrack.settings.speakers import SpeakerSettings
+from talktrack.speakers.clustering import cluster
+from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features, frames
+from talktrack.speakers.listening import Heard, listen, power_spectra
+from talktrack.speakers.model import load_model
+from talktrack.types import Integers
+
+LONGEST_S = 12 * 3600
+_PAUSE_S = 0.75
+"""A shorter one is part of the turn."""
+_FIRST_CAUTION = 1.5
+"""More log odds that the first clustering asks: its pieces are short, and some hold two people."""
+_SCRAP_LOG_ODDS, _SCRAP_S = 3.0, 3.0
+"""A few seconds that fit nobody are more often a laugh or a shout than another person."""
+
+
+def hear_channel(path: Path) -> Heard:
+    return listen(power_spectra(read_mono(path, SAMPLE_RATE, LONGEST_S)))
+
+
+def diarize_channel(
+    heard: Heard, settings: SpeakerSettings, speakers: int | None = None
+) -> Diarization:
+    """Cut too often, cluster and refine; then cluster the turns so found, and refine again."""
+    numbers, duration_s = np.flatnonzero(find_speech(heard)), (len(heard.power) - 1) * HOP_S
+    if not len(numbers):
+        return Diarization((), duration_s)
+    features = heard.features.take(numbers)
+    cuts = find_changes(features, numbers)
+    labels = _label(features, cuts, settings, speakers, first=True)
+    labels = _refine(features, numbers, labels, speakers)
+    cuts = [0, *np.flatnonzero(np.diff(labels)) + 1, len(labels)]
+    labels = _refine(features, numbers, _label(features, cuts, settings, speakers), speakers)
+    breaks = np.flatnonzero((np.diff(labels) != 0) | (np.diff(numbers) > 1)) + 1
+    starts_s = ((numbers - 0.5) * HOP_S).tolist()
+    turns = [
+        Turn(starts_s[start], starts_s[stop - 1] + HOP_S, int(labels[start]))
+        for start, stop in pairwise([0, *breaks, len(labels)])
+    ]
+    return Diarization.of(turns, duration_s, _PAUSE_S)
+
+
+def label_turns(heard: Heard, turns: Sequence[Turn], settings: SpeakerSettings) -> list[Turn]:
+    """The paper's own task: give speakers to turns whose boundaries are known."""
+    spans = [np.arange(len(heard.power))[frames(t.start_s) : frames(t.end_s) + 1] for t in turns]
+    spans = [span[heard.sounding[span]] if heard.sounding[span].any() else span for span in spans]
+    cuts = np.cumsum([0, *map(len, spans)]).tolist()
+    labels = _label(heard.features.take(np.concatenate(spans)), cuts, settings)
+    return [t._replace(speaker_id=int(labels[cut])) for t, cut in zip(turns, cuts, strict=False)]
+
+
+def _label(
+    features: Features,
+    cuts: list[int],
+    settings: SpeakerSettings,
+    speakers: int | None = None,
+    first: bool = False,
+) -> Integers:
+    """Each frame's cluster."""
+    model, sizes = load_model(settings.model), np.diff(cuts)
+
+    def scrap(one: list[int], other: list[int]) -> float:
+        shorter_s = sizes[min(one, other, key=len)].sum() * HOP_S
+        return -_FIRST_CAUTION if first else _SCRAP_LOG_ODDS * math.exp(-shorter_s / _SCRAP_S)
+
+    chunks = (model.gather(features.take(slice(*ends))) for ends in pairwise(cuts))
+    labels = np.empty(len(sizes), int)
+    groups = cluster(chunks, model, settings.cluster_log_odds, speakers, scrap, exact=not first)
+    for label, members in enumerate(groups):
+        labels[members] = label
+    return np.repeat(labels, sizes)
+
+
+def _refine(
+    features: Features, numbers: Integers, labels: Integers, speakers: int | None
+) -> Integers:
+    refined = resegment(features, numbers, labels)
+    return labels if len(np.unique(refined)) < (speakers or 0) else refined

@@ -1,0 +1,123 @@
+"""Who spoke when around an array: track the whole recording, and then cluster its stretches."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+
+from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.audio.files import Recording
+from talktrack.diarization.audio import SpeakerAudio
+from talktrack.diarization.result import Diarization, speaker_numbers
+from talktrack.errors import InputError
+from talktrack.results import Correction, Turn
+from talktrack.settings import Settings
+from talktrack.settings.speakers import SpeakerSettings
+from talktrack.speakers.clustering import cluster
+from talktrack.speakers.model import load_model
+from talktrack.speakers.places import Habit, log_likelihood_ratios, nearness, overlap_log_odds
+from talktrack.speakers.stretch import Stretch
+from talktrack.speakers.turns import TurnLog
+from talktrack.tracker import Tracker
+
+_START_LAG_S, _END_LAG_S = 0.1, 0.2
+"""How long after its talker a track becomes active, and inactive."""
+_PAUSE_S = 0.3
+_JOINING_LOG_ODDS = 2.0
+"""A stretch is more often a known person's than a new one's."""
+_RECENT = 16
+"""Of a group's stretches, only so many are weighed for direction, to bound the cost."""
+
+
+class _Collector:
+    """Gives each stretch an id of its own."""
+
+    def __init__(self) -> None:
+        self.corrections: list[Correction] = []
+        self.stretches: list[Stretch] = []
+
+    def open(self, stretch: Stretch) -> None:
+        self.stretches.append(stretch)
+        stretch.speaker_id = len(self.stretches)
+
+    def judge(self, stretch: Stretch) -> None:
+        pass
+
+    def close(self, stretch: Stretch) -> None:
+        pass
+
+
+def diarize_tracks(
+    path: Path,
+    array: MicrophoneArray,
+    settings: Settings,
+    speakers: int | None,
+    audio: SpeakerAudio | None,
+    advance: Callable[[float], None],
+) -> Diarization:
+    log, collector, duration_s = TurnLog(), _Collector(), 0.0
+    with Recording(path, array) as recording:
+        tracker = Tracker(array, recording.sample_rate, settings)
+        if not tracker.speakers:
+            raise InputError("diarize needs speakers.enabled, and a tracker other than none")
+        tracker.speakers.labeller, tracker.audio = collector, audio is not None
+        for block in recording.blocks():
+            duration_s += (block_s := len(block) / recording.sample_rate)
+            advance(block_s / (recording.duration_s or float("inf")))
+            for frame in tracker.process(block):
+                log.add(frame)
+                if audio:
+                    audio.keep(frame.speech)
+    groups = group_stretches(collector.stretches, settings.speakers, speakers)
+    group_of = {stretch.speaker_id: n for n, group in enumerate(groups, 1) for stretch in group}
+    turns = [
+        _without_lag(turn, duration_s)._replace(speaker_id=group_of[turn.speaker_id])
+        for turn in log.turns
+        if turn.speaker_id in group_of
+    ]
+    if audio:
+        audio.keep(tracker.speakers.flush())
+        numbers = speaker_numbers(turns)
+        audio.assign({stretch: numbers.get(group, 0) for stretch, group in group_of.items()})
+    return Diarization.of(turns, duration_s, _PAUSE_S)
+
+
+def _without_lag(turn: Turn, duration_s: float) -> Turn:
+    is_cut_off = turn.end_s > duration_s - _START_LAG_S
+    end_s = duration_s if is_cut_off else max(turn.end_s - _END_LAG_S, turn.start_s)
+    return turn._replace(start_s=turn.start_s - _START_LAG_S, end_s=end_s)
+
+
+def group_stretches(
+    stretches: list[Stretch], settings: SpeakerSettings, speakers: int | None
+) -> list[list[Stretch]]:
+    """By speaker, as they first speak. A stretch with no voice in it is nobody's."""
+    stretches = [stretch for stretch in stretches if stretch.statistics]
+
+    def path_log_odds(members: list[int]) -> float:
+        """That one person was heard from these directions, against a new person each time."""
+        total, habit = 0.0, Habit()
+        for before, after in pairwise(stretches[member] for member in members):
+            near = nearness(before.last, after.first, settings)
+            gap_s = after.start_s - before.last.time_s
+            moved = habit.move_chance(gap_s, settings.move_chance)
+            total += log_likelihood_ratios([near], [moved], settings)[0]
+            habit.observe(near, gap_s)
+        return total
+
+    def evidence(one: list[int], other: list[int]) -> float:
+        one, other = one[-_RECENT:], other[-_RECENT:]
+        by_place = path_log_odds(sorted(one + other)) - path_log_odds(one) - path_log_odds(other)
+        theirs = {stretches[member] for member in other}
+        by_overlap = sum(
+            overlap_log_odds(overlap_s, settings)
+            for member in one
+            for stretch, overlap_s in stretches[member].overlaps_s.items()
+            if stretch in theirs
+        )
+        return (by_place + by_overlap + _JOINING_LOG_ODDS) / settings.voice_weight
+
+    chunks = (stretch.statistics for stretch in stretches if stretch.statistics)
+    groups = cluster(
+        chunks, load_model(settings.model), settings.cluster_log_odds, speakers, evidence
+    )
+    return [[stretches[member] for member in group] for group in groups]

@@ -1,0 +1,3 @@
+"""The colours of tracks and speakers in plots."""
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's

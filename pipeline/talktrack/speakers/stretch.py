@@ -1,0 +1,40 @@
+"""A stretch of one track's talk, which is given to one speaker."""
+
+import math
+from collections import defaultdict
+
+from talktrack.speakers.places import Sighting
+from talktrack.speakers.voice import Statistics
+
+_SPEED_S = 1.5
+"""The time constant of a talker's speed."""
+_SETTLING_S = 0.3
+"""For this long a new track's angle still replaces the first one."""
+
+
+class Stretch:
+    def __init__(self, track_id: int, sighting: Sighting) -> None:
+        self.track_id, self.start_s = track_id, sighting.time_s
+        self.first = self.last = sighting
+        self.speaker_id: int | None = None
+        self.newcomer_id: int | None = None
+        """The id that it has whenever it is taken for a new speaker."""
+        self.statistics: Statistics | None = None
+        self.overlaps_s: defaultdict[Stretch, float] = defaultdict(float)
+        """For how long each other stretch was active beside this one."""
+
+    @property
+    def speech_s(self) -> float:
+        return self.statistics.duration_s if self.statistics else 0.0
+
+    def hear(self, statistics: Statistics) -> None:
+        self.statistics = self.statistics + statistics if self.statistics else statistics
+
+    def see(self, time_s: float, azimuth_deg: float, std_deg: float) -> None:
+        gap_s, speed = time_s - self.last.time_s, self.last.speed_deg_s
+        if time_s - self.start_s < _SETTLING_S:
+            self.first = Sighting(self.start_s, azimuth_deg, std_deg)
+        elif gap_s > 0:
+            moved_deg = math.remainder(azimuth_deg - self.last.azimuth_deg, 360)
+            speed += -math.expm1(-gap_s / _SPEED_S) * (moved_deg / gap_s - speed)
+        self.last = Sighting(time_s, azimuth_deg, std_deg, speed)

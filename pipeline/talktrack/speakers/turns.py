@@ -1,0 +1,52 @@
+"""Who spoke when, gathered from a tracker's frames."""
+
+from collections import deque
+
+from talktrack.results import Correction, Frame, Turn
+
+
+class TurnLog:
+    """The latest `most` turns, with every correction applied."""
+
+    def __init__(self, most: int | None = None) -> None:
+        self._ended: deque[Turn] = deque(maxlen=most)
+        self._live: dict[int, Turn] = {}
+
+    @property
+    def turns(self) -> list[Turn]:
+        """By their start. Those that go on end at the latest frame."""
+        return sorted([*self._ended, *self._live.values()], key=lambda turn: turn.start_s)
+
+    def add(self, frame: Frame) -> list[Turn]:
+        """Returns the turns that are over at this frame."""
+        for correction in frame.corrections:
+            self._correct(correction)
+        before, self._live, ended = self._live, {}, []
+        for track in frame.tracks:
+            if track.active:
+                turn = before.pop(track.track_id, None)
+                if turn and turn.speaker_id != track.speaker_id:
+                    ended.append(turn)
+                    turn = None
+                start_s = turn.start_s if turn else frame.time_s
+                self._live[track.track_id] = Turn(
+                    start_s, frame.time_s, track.speaker_id, track.track_id, track.azimuth_deg
+                )
+        ended += before.values()
+        self._ended += ended
+        return ended
+
+    def _correct(self, correction: Correction) -> None:
+        def corrected(turn: Turn) -> Turn:
+            return (
+                turn._replace(speaker_id=correction.speaker_id) if correction.covers(turn) else turn
+            )
+
+        if (turn := self._live.get(correction.track_id or 0)) and turn.start_s < correction.since_s:
+            self._ended.append(turn._replace(end_s=correction.since_s))
+            self._live[turn.track_id or 0] = turn._replace(start_s=correction.since_s)
+        self._live = {track_id: corrected(turn) for track_id, turn in self._live.items()}
+        for back in range(1, len(self._ended) + 1):
+            if self._ended[-back].end_s < correction.since_s:
+                break
+            self._ended[-back] = corrected(self._ended[-back])
