@@ -57,8 +57,8 @@ class Tracker:
         self.hop_samples, self.hop_s = framing.hop, framing.hop_s
         self._channel_count, self._channels = -1, np.arange(0)
         self._framer = Framer(framing, len(array.microphones))
-        self._analyzer = Analyzer(setup)
-        self._watch = Watch(setup, self._analyzer, log_faults)
+        self.analyzer = Analyzer(setup)
+        self._watch = Watch(setup, self.analyzer, log_faults)
         self.chain = make_chain(setup)
         self._reporter = Reporter(setup, self.chain.std_scale)
         # Without a tracker, an id is a rank and no person.
@@ -106,7 +106,7 @@ class Tracker:
     @property
     def in_use(self) -> tuple[bool, ...]:
         """Which microphones are heard: those that you chose, less any that are faulty for now."""
-        return tuple(self._analyzer.in_use.tolist())
+        return tuple(self.analyzer.in_use.tolist())
 
     @in_use.setter
     def in_use(self, mask: Sequence[bool]) -> None:
@@ -139,7 +139,7 @@ class Tracker:
         return block
 
     def _step(self, time_s: float, transform: Complexes) -> Frame:
-        spectrum = self._analyzer.analyze(transform)
+        spectrum = self.analyzer.analyze(transform)
         step = self.chain.step(spectrum, self._loss_ratio)
         self._watch.listen(time_s, transform)
         tracks = self._reporter.report(step.filters) if self._watch.hears_azimuth else ()
@@ -151,7 +151,7 @@ class Tracker:
         frame = Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
         if not self.speakers:
             return frame
-        self.speakers.separate(transform, self._analyzer.gains, spectrum, step)
+        self.speakers.separate(transform, self.analyzer.gains, spectrum, step)
         return self.speakers.label(frame, self.audio)
 
     @cached_property

@@ -32,4 +32,6 @@ def diarize(
     settings = settings or Settings()
     if array:
         return diarize_tracks(Path(path), array, settings, speakers, audio, advance)
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")
     return diarize_channel(hear_channel(Path(path)), settings.speakers, speakers)

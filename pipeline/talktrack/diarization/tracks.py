@@ -12,7 +12,7 @@ from talktrack.errors import InputError
 from talktrack.results import Correction, Turn
 from talktrack.settings import Settings
 from talktrack.settings.speakers import SpeakerSettings
-from talktrack.speakers.clustering import cluster
+from talktrack.speakers.clustering import cluster, reassign
 from talktrack.speakers.model import load_model
 from talktrack.speakers.places import Habit, log_likelihood_ratios, nearness, overlap_log_odds
 from talktrack.speakers.stretch import Stretch
@@ -22,7 +22,7 @@ from talktrack.tracker import Tracker
 _START_LAG_S, _END_LAG_S = 0.1, 0.2
 """How long after its talker a track becomes active, and inactive."""
 _PAUSE_S = 0.3
-_JOINING_LOG_ODDS = 2.0
+_JOINING_LOG_ODDS = 3.0
 """A stretch is more often a known person's than a new one's."""
 _RECENT = 16
 """Of a group's stretches, only so many are weighed for direction, to bound the cost."""
@@ -116,8 +116,7 @@ def group_stretches(
         )
         return (by_place + by_overlap + _JOINING_LOG_ODDS) / settings.voice_weight
 
-    chunks = (stretch.statistics for stretch in stretches if stretch.statistics)
-    groups = cluster(
-        chunks, load_model(settings.model), settings.cluster_log_odds, speakers, evidence
-    )
+    chunks, model = [s.statistics for s in stretches if s.statistics], load_model(settings.model)
+    groups = cluster(chunks, model, settings.cluster_log_odds, speakers, evidence)
+    groups = reassign(chunks, groups, model, evidence)
     return [[stretches[member] for member in group] for group in groups]

@@ -23,7 +23,7 @@ class SpeakerSettings(Document):
     """How sure it must be that two known speakers are one, to merge them live."""
     cluster_log_odds: float = Field(default=0.0, ge=-100, le=100)
     """The same for `diarize`, which stops merging below it. Higher gives more speakers."""
-    stretch_s: Seconds = 6.0
+    stretch_s: Seconds = 4.0
     """After this much of a track's speech its label is final, and the rest is judged anew."""
     most_speakers: int = Field(default=24, ge=1, le=256)
     """Beyond this many, `track` and `serve` forget whoever spoke least and longest ago."""

@@ -27,6 +27,7 @@ _MODELS = [
     for space, model in product(SPACES, ("full", "diagonal"))
     if model == "full" or space.startswith("MFCC")
 ]
+_TINY = 1e-12
 _METRICS = ("BIC", "KL_a", "KL_h", "AHS", "T2")
 
 
@@ -122,7 +123,7 @@ def _distances(packed_a: Packed, packed_b: Packed, sizes: Integers, full: Intege
         )
         distances[model, 0] = glr / (parameters * math.log(frames) / 2)  # (1), (3)
         distances[model, 1] = (kl_ab + kl_ba) / 2
-        distances[model, 2] = 2 * kl_ab * kl_ba / (kl_ab + kl_ba + 1e-30)
+        distances[model, 2] = 2 / (1 / max(kl_ab, _TINY) + 1 / max(kl_ba, _TINY))
         distances[model, 3] = math.log(sphericity / d**2)  # (6)
         distances[model, 4] = frames * share_a * share_b * spread  # (7)
         start = stop

@@ -1,0 +1,217 @@
+"""`diarize` and `train-speakers`, as users run them."""
+
+import csv
+import itertools
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from hypothesis import given
+from hypothesis import strategies as st
+from pyannote.core import Annotation, Segment, Timeline
+from pyannote.database.util import load_rttm
+from pyannote.metrics.diarization import DiarizationErrorRate
+from signals import RATE, voice
+
+import talktrack
+from talktrack import demo
+from talktrack.audio.mono import read_mono
+from talktrack.diarization.refinement import viterbi
+from talktrack.diarization.result import Diarization
+from talktrack.evaluation.truth import TICK_S, read_truth_csv
+from talktrack.results import Turn
+from talktrack.speakers.model import load_model
+
+
+def annotation(turns):
+    result = Annotation()
+    for number, (start_s, end_s, speaker, *_) in enumerate(turns):
+        result[Segment(start_s, end_s), number] = str(speaker)
+    return result
+
+
+def error_rate(reference, rttm):
+    [found] = load_rttm(rttm).values()
+    return DiarizationErrorRate(collar=0.5)(reference, found, uem=Timeline([Segment(0, 999)]))
+
+
+def assemble(signals, gaps_s=(0.8, 0, 0.3)):
+    """Each of `signals` is a name and its turn. Returns the audio and the reference."""
+    parts, turns = [], []
+    for (name, signal), gap_s in zip(signals, itertools.cycle(gaps_s)):
+        parts += [np.zeros(round(gap_s * RATE)), 0.03 * signal / signal.std()]
+        end_s = sum(map(len, parts)) / RATE
+        turns.append((end_s - len(signal) / RATE, end_s, name))
+    audio = np.concatenate([*parts, np.zeros(RATE)])
+    return audio + 3e-4 * np.random.default_rng(0).standard_normal(len(audio)), annotation(turns)
+
+
+@pytest.fixture(scope="module")
+def talk():
+    return assemble([(hz, voice(4, n, hz)) for n, hz in enumerate([110, 240] * 3)])
+
+
+@pytest.fixture
+def wav(talk, tmp_path):
+    soundfile.write(path := tmp_path / "café talk.wav", talk[0], RATE)
+    return path
+
+
+def test_one_channel_gives_rttm_a_summary_and_a_plot(run, talk, wav, tmp_path):
+    rttm, summary, plot = (tmp_path / name for name in ("a.rttm", "a.csv", "a.png"))
+    result = run("diarize", wav, "--out", rttm, "--summary", summary, "--plot", plot)
+    assert error_rate(talk[1], rttm) < 0.02
+    assert list(load_rttm(rttm)) == ["café_talk"]
+    rows = list(csv.DictReader(summary.read_text().splitlines()))
+    assert [(row["speaker"], row["turns"]) for row in rows] == [
+        ("speaker1", "3"),
+        ("speaker2", "3"),
+    ]
+    assert [float(row["talk_s"]) for row in rows] == pytest.approx([12, 12], abs=0.5)
+    assert "speaker2" in result.stderr
+    assert plot.read_bytes().startswith(b"\x89PNG")
+    assert run("diarize", wav).stdout == rttm.read_text("utf-8")
+
+
+@pytest.mark.parametrize("form", ["8 kHz", "44.1 kHz stereo", "quiet", "muted", "NaN", "offset"])
+def test_the_form_of_the_file_does_not_matter(run, talk, tmp_path, form):
+    audio, rate = talk[0].copy(), {"8 kHz": 8000, "44.1 kHz stereo": 44100}.get(form, RATE)
+    audio[: RATE // 2] *= {"muted": 0, "NaN": np.nan}.get(form, 1)
+    audio = soxr.resample(audio, RATE, rate) if rate != RATE else audio
+    audio = audio * (0.01 if form == "quiet" else 1) + 0.2 * (form == "offset")
+    audio = np.c_[audio, audio / 2] if "stereo" in form else audio
+    soundfile.write(tmp_path / "a.wav", audio, rate, "FLOAT")
+    run("diarize", tmp_path / "a.wav", "--out", tmp_path)
+    assert error_rate(talk[1], tmp_path / "a.rttm") < 0.03
+
+
+def test_real_voices(run, shared, tmp_path):
+    rng, signals = np.random.default_rng(0), []
+    folders = sorted((shared / "speech/librispeech-test-other").iterdir())[:4]
+    for turn, folder in itertools.product(range(4), folders):
+        signal = np.concatenate(list(read_mono(sorted(folder.iterdir())[turn], RATE)))
+        signals.append((folder.name, signal[RATE // 2 :][: round(rng.uniform(2, 6) * RATE)]))
+    audio, reference = assemble(signals)
+    soundfile.write(tmp_path / "a.wav", audio, RATE)
+    run("diarize", tmp_path / "a.wav", "--out", tmp_path)
+    assert error_rate(reference, tmp_path / "a.rttm") < 0.15
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_known_number_of_speakers(wav, count):
+    assert len(talktrack.diarize(wav, speakers=count).speakers) == count
+
+
+@pytest.mark.parametrize("kind", ["empty", "a sample", "silence", "noise", "knocks"])
+def test_no_speech_gives_no_turn_and_says_so(run, tmp_path, kind):
+    noise = 0.01 * np.random.default_rng(0).standard_normal(5 * RATE)
+    knocks = noise * (1 + 30 * np.exp(-(np.arange(len(noise)) % 9000) / 300))
+    sounds = {"empty": noise[:0], "a sample": noise[:1], "silence": 0 * noise, "noise": noise}
+    soundfile.write(tmp_path / "a.wav", sounds.get(kind, knocks), RATE)
+    result = run("diarize", tmp_path / "a.wav", "--plot", tmp_path, "--summary", tmp_path)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "no speech" in result.stderr
+
+
+def test_with_an_array_overlap_is_marked_and_each_speakers_audio_written(run, tmp_path):
+    command = (
+        "diarize",
+        demo.AUDIO,
+        "--array",
+        demo.ARRAY,
+        "--out",
+        tmp_path,
+        "--audio-dir",
+        tmp_path,
+    )
+    run(*command)
+    truth = read_truth_csv(demo.AUDIO.with_suffix(".truth.csv"))
+    reference = annotation(
+        (start * TICK_S, stop * TICK_S, name)
+        for name, speaking in zip(truth.talkers, truth.speaking.T, strict=True)
+        for start, stop in np.flatnonzero(np.diff(speaking, prepend=0, append=0)).reshape(-1, 2)
+    )
+    assert error_rate(reference, tmp_path / "meeting.rttm") < 0.06
+    found = load_rttm(tmp_path / "meeting.rttm")["meeting"]
+    overlap_s = reference.get_overlap().duration()
+    assert found.get_overlap().duration() == pytest.approx(overlap_s, rel=0.2)
+    for name in found.labels():
+        audio, rate = soundfile.read(tmp_path / f"meeting.{name}.wav")
+        assert (rate, len(audio)) == (RATE, soundfile.info(demo.AUDIO).frames)
+        own = [
+            audio[round(s.start * RATE) : round(s.end * RATE)] for s in found.label_timeline(name)
+        ]
+        assert (np.concatenate(own) ** 2).sum() > 0.97 * (audio**2).sum() > 0
+    assert "Skipped" in run(*command).stderr
+    (tmp_path / "meeting.speaker2.wav").unlink()
+    run(*command)
+    assert len(list(tmp_path.glob("*.wav"))) == 3
+    run(*command, "--speakers", 2)
+    assert len(list(tmp_path.glob("*.wav"))) == 2
+
+
+def test_one_bad_input_does_not_stop_the_rest(run, wav, tmp_path):
+    (bad := tmp_path / "bad.wav").write_text("no audio")
+    result = run("diarize", bad, wav, "--out", tmp_path / "out", "--plot", tmp_path / "out")
+    assert result.returncode == 2
+    assert "bad.wav" in result.stderr
+    assert sorted(path.name for path in tmp_path.glob("out/[!.]*")) == [
+        "café talk.png",
+        "café talk.rttm",
+    ]
+
+
+def test_mistakes(refused, wav, tmp_path):
+    assert "--array" in refused("diarize", wav, "--audio-dir", tmp_path)
+    assert "--plot" in refused("diarize", wav, "--plot", tmp_path / "a.doc")
+    assert "no speaker model" in refused("diarize", wav, "--speaker-model", wav)
+    assert "from 1 to 100" in refused("diarize", wav, "--speakers", 1000)
+    assert "--array" in refused("diarize", tmp_path)
+    assert "found 0 speakers" in refused("train-speakers", tmp_path, "--out", tmp_path / "m.npz")
+    assert ".npz" in refused("train-speakers", tmp_path, "--out", wav)
+
+
+turn = st.tuples(st.integers(0, 40), st.integers(1, 15), st.integers(5, 8))
+
+
+@given(st.lists(turn, min_size=1, max_size=12))
+def test_talk_times_and_overlaps_are_pyannotes(drawn):
+    turns = [Turn(start, start + length, speaker) for start, length, speaker in drawn]
+    found = Diarization.of(turns, 60, 0)
+    reference = annotation(found.turns)
+    expected = annotation(turns).support()
+    assert DiarizationErrorRate()(expected, reference, uem=Timeline([Segment(0, 60)])) == 0
+    overlap = reference.get_overlap()
+    assert sum(end - start for start, end in found.overlaps()) == overlap.duration()
+    for speaker, row in zip(found.speakers, found.talk_times(), strict=True):
+        own = reference.label_timeline(str(speaker))
+        assert (row.talk_s, row.overlap_s) == (own.duration(), own.crop(overlap).duration())
+
+
+@given(st.integers(0, 10**6))
+def test_viterbi_finds_the_best_of_all_paths(seed):
+    rng = np.random.default_rng(seed)
+    scores, costs = rng.standard_normal((6, 3), np.float32), rng.random(6)
+
+    def total(path):
+        return scores[range(6), path].sum() - costs[1:] @ (np.diff(path) != 0)
+
+    assert tuple(viterbi(scores, costs)) == max(itertools.product(range(3), repeat=6), key=total)
+
+
+def test_a_model_trained_from_folders_tells_new_voices_apart(run, refused, talk, wav, tmp_path):
+    for person in range(16):
+        (folder := tmp_path / "people" / f"person {person}").mkdir(parents=True)
+        soundfile.write(folder / "take.flac", voice(8, 100 + person, 85 * 1.085**person), RATE)
+    (tmp_path / "people/notes.txt").write_text("no audio")
+    model = tmp_path / "own.npz"
+    assert run("train-speakers", tmp_path / "people", "--out", model, "--rooms", 4).returncode == 0
+    assert load_model(model).try_out() != load_model().try_out()
+    run("diarize", wav, "--speaker-model", model, "--speakers", 2, "--out", tmp_path / "a.rttm")
+    assert error_rate(talk[1], tmp_path / "a.rttm") < 0.05
+    soundfile.write(folder / "take.flac", voice(1), RATE)
+    assert "person 15 holds too little" in refused(
+        "train-speakers", tmp_path / "people", "--out", model
+    )
+    assert load_model(model)
