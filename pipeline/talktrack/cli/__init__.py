@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 import typer
 
 from talktrack.cli.arrays import arrays
+from talktrack.cli.check import check
 from talktrack.cli.devices import devices
 from talktrack.cli.evaluate import evaluate
 from talktrack.cli.settings import settings
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(track)
 for plugin in entry_points(group="talktrack.commands"):  # the server's: serve and demo
     app.command(plugin.name)(plugin.load())
+app.command()(check)
 app.command()(devices)
 app.command()(arrays)
 app.command()(simulate)

@@ -14,14 +14,15 @@ _UNRELATED_SHARE = 0.55
 """An unrelated channel's best pair has less than this share of the array's best."""
 _MANY, _NO_PEAK = 3, 2.55
 """To say that no two channels hear the same takes this many times more onsets, and a lower bar."""
-_INVERTED_SHARE = 0.8
+_FAINT_SHARE, _INVERTED_SHARE = 0.3, 0.8
+"""Without the faintest onsets, this share of the rest must point down."""
 _CLIPPED_SAMPLES, _CLIPPED_SHARE = 0.015, 0.2
 """A channel clips if that share of the samples is at the ceiling, in this share of the onsets."""
 
 
 def dead(evidence: Evidence, least: int) -> Flags:
     """Far weaker than half of the array, or than the loudest and unrelated to all."""
-    power = np.median(evidence.power, axis=0)
+    power = evidence.power.mean(axis=0)
     alone = evidence.peak.mean(axis=0).max(axis=1) < _CHANCE_PEAK * evidence.chance.mean()
     others = np.where(alone, power.max(), np.sort(power)[len(power) // 2])
     flags: Flags = (DEAD_RATIO * power < others) & (len(evidence.power) >= least)
@@ -56,7 +57,7 @@ def inverted(evidence: Evidence, least: int) -> Flags:
         return flags
     across = np.s_[:, flags[:, None] & ~flags]
     height = np.maximum(evidence.peak, evidence.trough)[across].mean(axis=1) / evidence.chance
-    down = polarity[across].mean(axis=1)[height > _CHANCE_PEAK] < 0
+    down = polarity[across].mean(axis=1)[height > max(_CHANCE_PEAK, np.quantile(height, _FAINT_SHARE))] < 0
     return flags & bool(down.sum() >= max(least, _INVERTED_SHARE * len(down)))
 
 

@@ -63,8 +63,9 @@ class Fit:
         """(onsets, 3): the direction, less its part across a flat array."""
         self.reach: Floats = np.linalg.norm((lead_m @ shapes)[:, well] / spread_m[well], axis=1)
         """(onsets,): the length of that. It is 1 at most, if the scale is right."""
-        radius_m = np.sqrt((spread_m**2).sum() / len(positions_m))
-        self.slack_m = float(_SLACK_M + _SLACK_SHARE * radius_m + radius_m**2 / (4 * _NEAREST_M))
+        radius_m = np.sqrt((spread_m**2).sum() / len(positions_m)) * np.maximum(self.reach, 1)
+        self.slack_m: Floats = _SLACK_M + _SLACK_SHARE * radius_m + radius_m**2 / (4 * _NEAREST_M)
+        """(onsets,): the error that a right geometry may have."""
         self.error_m: Floats = lead_m - parts @ self.shapes.T
         """(onsets, microphones)."""
 

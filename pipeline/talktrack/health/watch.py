@@ -7,7 +7,7 @@ import numpy as np
 from talktrack.health.diagnosis import UNUSABLE, Findings, Kind
 from talktrack.health.onsets import OnsetPicker
 from talktrack.health.rounds import Rounds
-from talktrack.health.wording import ALL_THE_SAME, describe
+from talktrack.health.wording import ALL_COPIES, describe
 from talktrack.results import Fault
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
@@ -60,15 +60,15 @@ class Watch:
 
     def _act(self) -> None:
         findings, working = self._findings(), self._chosen.copy()
-        all_the_same = len(findings.get(Kind.COPIED, ())) == working.sum()
-        if not (all_the_same and self._array.faces_talkers):  # there it may be a talker in front
+        all_copies = len(findings.get(Kind.COPIED, ())) == working.sum()
+        if not (all_copies and self._array.faces_talkers):  # there it may be a talker in front
             for kind in UNUSABLE & findings.keys():
                 working[list(findings[kind])] = False
         self.hears_azimuth = self._array.hears_azimuth(working)
         self._analyzer.in_use[:] = working if self.hears_azimuth else self._chosen
-        if all_the_same or self._analyzer.copied:
+        if all_copies or self._analyzer.copied:
             channels, left_out = tuple(sorted(self._channels)), not self._array.faces_talkers
-            self._announce([Fault(Kind.COPIED.value, channels, left_out, ALL_THE_SAME)])
+            self._announce([Fault(Kind.COPIED.value, channels, left_out, ALL_COPIES)])
             return
         if not self.hears_azimuth:
             findings[Kind.NO_AZIMUTH] = ()

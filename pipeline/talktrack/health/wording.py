@@ -22,9 +22,9 @@ _OF_THE_ARRAY = {
     "wrong: talktrack check looks for the channel order or the size that fits",
     Kind.NO_AZIMUTH: "the channels that work cannot tell the azimuth, so there are no tracks",
 }
-ALL_THE_SAME = (
-    "every channel is the same, as when one is copied to all, so no direction shows: "
-    "record the raw microphones, and not a mix of them"
+ALL_COPIES = (
+    "every channel is the same as another, as when a sound server upmixes one or two, so no "
+    "direction shows: open the sound card itself, with all of its channels"
 )
 
 

@@ -1,0 +1,117 @@
+"""Which channels are microphones, and what the others are."""
+
+from itertools import combinations, islice
+
+import numpy as np
+import scipy.fft
+
+from talktrack.arrays.geometry import MAX_MICROPHONES, MicrophoneArray, circle
+from talktrack.arrays.hardware import hardware_of
+from talktrack.checkup.clips import Clip
+from talktrack.checkup.hearing import Hearing, hear
+from talktrack.checkup.order import explains
+from talktrack.checkup.report import Level, Report, changed
+from talktrack.health.diagnosis import UNUSABLE, Kind
+from talktrack.health.fit import Fit
+from talktrack.health.wording import ALL_COPIES, describe, inflect, listed
+from talktrack.tdoa.spectrum import TINY
+from talktrack.types import Floats, Integers
+
+_MOST_SUBSETS = 2000
+_LEAST_RADIUS_M = 0.01
+_LONGEST_DELAY_S = 0.5
+_ECHO_PEAK = 10.0
+"""A delayed copy stands this many standard deviations above the rest of the correlation."""
+_SYLLABLE_S, _STEADY_DB = 0.1, 4.0
+"""A channel holds only noise if the level of its loud and its quiet moments is this close."""
+_RAW_ADVICE = (
+    "Many arrays leave the factory with firmware that gives only processed sound: install the "
+    "one that gives the raw microphones, and record all of the device's channels"
+)
+
+
+def refuse_count(report: Report, clip: Clip) -> None:
+    """The audio has too few channels."""
+    hardware = hardware_of(report.array)
+    text = f"the array needs {report.array.channel_count} channels, and the audio has"
+    advice = _RAW_ADVICE if clip.channels <= 2 else "Record them all, or choose the right array"
+    note = f". {hardware.note.rstrip('.')}" if hardware and hardware.note else ""
+    report.say(Level.FAULT, "count", f"{text} {clip.channels}. {advice}{note}")
+
+
+def find_microphones(clip: Clip, array: MicrophoneArray) -> Integers | None:
+    """Among more channels than the array has, those that are its microphones."""
+    count = len(array.microphones)
+    if not count < clip.channels <= MAX_MICROPHONES:
+        return None
+    anywhere = circle(clip.channels, max(array.aperture_m / 2, _LEAST_RADIUS_M))
+    survey = hear(clip, MicrophoneArray.parse({"microphones": anywhere}, ""))
+    if not survey.is_enough or len(survey.working) < count:
+        return None
+    if len(survey.working) == count:
+        return survey.working
+    fits = {}
+    for subset in islice(combinations(range(len(survey.working)), count), _MOST_SUBSETS):
+        lead_m = survey.arrivals.lead_m[:, subset]
+        fits[subset] = Fit(array.positions_m, lead_m - lead_m.mean(axis=1, keepdims=True))
+    fitting = [subset for subset, fit in fits.items() if explains(fit.misfits)]
+    return survey.working[list(fitting[0])] if len(fitting) == 1 else None
+
+
+def check_channels(report: Report, clip: Clip, hearing: Hearing) -> None:
+    """Name each faulty channel, and take the unusable ones out of the array."""
+    faults = {kind: hearing.channels[list(m)].tolist() for kind, m in hearing.findings.items() if m}
+    for kind, channels in faults.items():
+        if kind == Kind.COPIED and len(channels) == len(hearing.channels):
+            report.say(Level.FAULT, kind, f"{ALL_COPIES}. {_RAW_ADVICE}")
+        elif kind == Kind.UNRELATED and len(hearing.working):
+            reference = clip.samples[:, hearing.channels[hearing.working[0]]]
+            for channel in channels:
+                role = _role(clip.samples[:, channel], reference, clip.sample_rate)
+                report.say(Level.FAULT, kind, inflect(role, [channel]))
+        else:
+            report.say(Level.FAULT, kind, describe(kind, sorted(channels)))
+    if not faults and hearing.is_enough:
+        report.say(Level.OK, "channels", f"all {len(hearing.channels)} microphones work")
+    if UNUSABLE & faults.keys() and can_track(hearing):
+        positions_m = np.array(report.array.microphones)[hearing.working]
+        report.repair(changed(report.array, positions_m, hearing.channels[hearing.working]))
+        rest = listed(sorted(hearing.channels[hearing.working]))
+        report.say(Level.NOTE, "channels", f"meanwhile, tracking works with {rest}")
+    elif UNUSABLE & faults.keys():
+        report.say(Level.FAULT, Kind.NO_AZIMUTH, describe(Kind.NO_AZIMUTH, ()))
+
+
+def can_track(hearing: Hearing) -> bool:
+    in_use = np.isin(range(len(hearing.channels)), hearing.working)
+    return hearing.array.hears_azimuth(in_use)
+
+
+def _role(samples: Floats, microphone: Floats, rate: int) -> str:
+    """What a channel is that does not hear what a microphone does."""
+    delay_s = _delay_s(samples, microphone, rate)
+    if delay_s is not None:
+        kind = "later: it is processed sound" if delay_s > 0 else "earlier: it is a loopback"
+        return (
+            f"has the microphones' sound {1000 * abs(delay_s):.0f} ms {kind}, or on another "
+            "clock. Use the device's raw channels"
+        )
+    length = round(_SYLLABLE_S * rate)
+    pieces = np.diff(samples)[: (len(samples) - 1) // length * length].reshape(-1, length)
+    quiet, loud = np.quantile(pieces.var(axis=1, dtype=float), [0.2, 0.95])
+    if loud < quiet * 10 ** (_STEADY_DB / 10):
+        return "holds only noise: check its microphone and its wiring"
+    return (
+        "has another sound than the microphones, as a loopback of the loudspeaker does: "
+        "use the device's raw channels"
+    )
+
+
+def _delay_s(samples: Floats, reference: Floats, rate: int) -> float | None:
+    """By the GCC-PHAT of the whole clip. None if it has no peak."""
+    reach = round(_LONGEST_DELAY_S * rate)
+    size = scipy.fft.next_fast_len(len(samples) + reach, real=True)
+    cross = scipy.fft.rfft(samples, size) * scipy.fft.rfft(reference, size).conj()
+    gcc = np.abs(scipy.fft.irfft(cross / (np.abs(cross) + TINY), size)[np.r_[-reach:reach]])
+    has_peak = gcc.max() > _ECHO_PEAK * np.sqrt(np.mean(gcc**2))
+    return (int(gcc.argmax()) - reach) / rate if has_peak else None

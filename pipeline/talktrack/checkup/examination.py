@@ -1,0 +1,104 @@
+"""The check, step by step. Each step hears the array as the steps before it have repaired it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.checkup.channels import can_track, check_channels, find_microphones, refuse_count
+from talktrack.checkup.clips import Clip
+from talktrack.checkup.hearing import Hearing, hear
+from talktrack.checkup.orientation import check_orientation
+from talktrack.checkup.report import Level, Report, changed
+from talktrack.checkup.shape import confirm_shape, repair_shape, shape_is_refuted
+from talktrack.checkup.size import check_size
+from talktrack.checkup.units import check_unit
+from talktrack.health.diagnosis import PROOF, Kind
+from talktrack.health.wording import listed
+
+
+def examine(
+    clip: Clip, arrays: dict[str, MicrophoneArray], talker_at_deg: Sequence[float] = ()
+) -> Report:
+    """`arrays` are the readings of the user's array, by unit."""
+    report = Report(next(iter(arrays.values())))
+    if not _check_count(report, clip):
+        return report
+    if "m" not in arrays:
+        check_unit(report, clip, arrays)
+    hearing = _choose_channels(report, clip)
+    check_channels(report, clip, hearing)
+    if not can_track(hearing):
+        return report
+    hearing = _anew(hearing, report, clip)
+    if not hearing.is_enough:
+        _ask_for_talk(report, clip, hearing)
+        return report
+    is_refuted = shape_is_refuted(hearing)
+    if is_refuted and not repair_shape(report, hearing):
+        return report
+    hearing = _anew(hearing, report, clip)
+    if hearing.is_enough and check_size(report, hearing) and not is_refuted:
+        confirm_shape(report, hearing)
+    if talker_at_deg:
+        check_orientation(report, _anew(hearing, report, clip), talker_at_deg)
+    else:
+        text = "sound alone cannot show a turned or mirrored array: "
+        text += "check again with --talker-at 0 --talker-at 90"
+        report.say(Level.NOTE, "orientation", text)
+    return report
+
+
+def _anew(hearing: Hearing, report: Report, clip: Clip) -> Hearing:
+    return hearing if hearing.array == report.array else hear(clip, report.array)
+
+
+def _check_count(report: Report, clip: Clip) -> bool:
+    """Says whether each microphone now has a channel."""
+    array = report.array
+    if clip.channels < array.channel_count:
+        refuse_count(report, clip)
+        return False
+    if array.channels or clip.channels == array.channel_count:
+        return True
+    text = f"the audio has {clip.channels} channels for {array.channel_count} microphones"
+    channels = find_microphones(clip, array)
+    if channels is None:
+        advice = 'choose the array that recorded it, or list its "channels" in an array file'
+        report.say(Level.FAULT, "count", f"{text}, and the sound does not tell which: {advice}")
+        return False
+    report.say(Level.FAULT, "count", f'{text}: give the array "channels": {channels.tolist()}')
+    report.repair(changed(array, channels=channels))
+    return True
+
+
+def _choose_channels(report: Report, clip: Clip) -> Hearing:
+    """Where the array's channels are faulty and others are sound, move to those."""
+    hearing = hear(clip, report.array)
+    if not hearing.findings.keys() - {Kind.CLIPPED}:
+        return hearing
+    channels = find_microphones(clip, report.array)
+    if channels is None or set(channels) == set(hearing.channels):
+        return hearing
+    report.say(
+        Level.FAULT,
+        "channels",
+        f"the array takes {listed(np.setdiff1d(hearing.channels, channels).tolist())} for a "
+        f'microphone, but the microphones are on "channels": {channels.tolist()}. Devices give '
+        "processed sound and loopbacks on their other channels",
+    )
+    report.repair(changed(report.array, channels=channels))
+    return hear(clip, report.array)
+
+
+def _ask_for_talk(report: Report, clip: Clip, hearing: Hearing) -> None:
+    if len(clip.samples) and not clip.samples[:, hearing.channels].any():
+        text = "the microphones' channels hold only zeros: unmute them, and record again"
+        report.say(Level.FAULT, "sound", text)
+        return
+    report.say(
+        Level.UNSURE,
+        "sound",
+        f"{len(hearing.arrivals.time_s)} clear sounds in {clip.duration_s:.1f} s are too few, as "
+        f"it takes {PROOF}: talk or clap for longer, a metre or two from the array",
+    )

@@ -1,0 +1,128 @@
+"""A turned or mirrored array, which only a talker at a known place reveals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from talktrack.checkup.hearing import Hearing
+from talktrack.checkup.report import Level, Report, changed
+from talktrack.errors import InputError
+from talktrack.output.rotation import rotate_azimuth, rotate_points
+from talktrack.types import Floats
+
+_TOLERANCE_DEG = 12.0
+"""About as well as a person can stand at an azimuth."""
+_UNEXPLAINED_DEG = 18.0
+_APART_DEG = 45.0
+_LEAST_SOUNDS, _LEAST_SHARE = 3, 0.6
+"""Of each turn's sounds, so many must come from one place."""
+_TOPIC = "orientation"
+
+
+def require_places(azimuths_deg: Sequence[float]) -> None:
+    if len(azimuths_deg) > 2 or not np.isfinite(azimuths_deg).all():
+        raise InputError("--talker-at takes a number of degrees, once or twice")
+    if len(azimuths_deg) == 2 and not (
+        _APART_DEG <= abs(_wrap(azimuths_deg[1] - azimuths_deg[0])) <= 180 - _APART_DEG
+    ):
+        raise InputError(
+            f"to show a mirror, the two places must be {_APART_DEG:g}° to {180 - _APART_DEG:g}° "
+            "apart, as in  --talker-at 0 --talker-at 90"
+        )
+
+
+def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float]) -> None:
+    """The talker spoke from each of these azimuths in turn."""
+    places = _places_deg(_azimuths_deg(hearing), len(true_deg))
+    if places is None:
+        asked = " and then from ".join(f"{azimuth:g}°" for azimuth in true_deg)
+        text = f"no lone talker stood still at each place: speak from {asked}, with others quiet"
+        report.say(Level.UNSURE, _TOPIC, text)
+        return
+    heard = " and ".join(
+        f"at {true:g}° was heard at {place:.0f}°"
+        for true, place in zip(true_deg, places, strict=True)
+    )
+    array = report.array
+    axis_deg = float(_azimuth_deg(array.front)) if array.faces_talkers else 0.0
+    plain, mirrored = (_turn_deg(seen - true_deg) for seen in (places, 2 * axis_deg - places))
+    is_mirrored = plain[1] > mirrored[1] + _TOLERANCE_DEG
+    turn_deg, leftover_deg = mirrored if is_mirrored else plain
+    is_turned = abs(turn_deg) > _TOLERANCE_DEG
+    if leftover_deg > _UNEXPLAINED_DEG:
+        text = "which no turn or mirror explains: check your places, and keep other sounds down"
+        report.say(Level.UNSURE, _TOPIC, f"the talker {heard}, {text}")
+        return
+    if is_mirrored or is_turned:
+        report.say(Level.FAULT, _TOPIC, f"the talker {heard}: {_cause(is_mirrored, turn_deg)}")
+        _repair(report, axis_deg if is_mirrored else None, turn_deg * is_turned)
+    else:
+        report.say(Level.OK, _TOPIC, f"the talker {heard}")
+    if len(true_deg) == 1:
+        text = "one place cannot show a mirrored array: add a second --talker-at, 90° further on"
+        report.say(Level.NOTE, _TOPIC, text)
+
+
+def _cause(is_mirrored: bool, turn_deg: float) -> str:
+    if not is_mirrored:
+        return f"the array is turned, which  --rotate {turn_deg:.0f}  makes up for"
+    return "the array is mirrored, as when it is upside down or numbered the other way round"
+
+
+def _repair(report: Report, mirror_deg: float | None, turn_deg: float) -> None:
+    positions_m = report.array.positions_m
+    if mirror_deg is not None:
+        positions_m = rotate_points(
+            rotate_points(positions_m, mirror_deg) * [1, -1, 1], -mirror_deg
+        )
+    if not report.array.faces_talkers:
+        report.repair(changed(report.array, rotate_points(positions_m, turn_deg)))
+    elif mirror_deg is not None:  # turning its positions could change the side that it reports
+        report.repair(changed(report.array, positions_m))
+        if turn_deg:
+            report.say(Level.FAULT, _TOPIC, f"once that is mended, {_cause(False, turn_deg)}")
+
+
+def _azimuths_deg(hearing: Hearing) -> Floats:
+    """Of the sounds that fit, in their order. A line or an upright plane has them in front."""
+    fit, array = hearing.fit, hearing.array
+    toward = fit.toward[~fit.misfits]
+    if array.faces_talkers:
+        toward = toward + np.outer(np.sqrt(np.maximum(1 - (toward**2).sum(axis=1), 0)), array.front)
+    return _azimuth_deg(toward)
+
+
+def _places_deg(azimuths_deg: Floats, count: int) -> Floats | None:
+    """Where the talker stood in each turn. Two turns are parted where most sounds then agree."""
+    near = np.abs(_wrap(azimuths_deg[:, None] - azimuths_deg)) < _TOLERANCE_DEG
+
+    def crowd(turn: slice) -> Floats:
+        """The most sounds of the turn that came from one place."""
+        within = near[turn, turn]
+        return (
+            azimuths_deg[turn][within[within.sum(axis=1).argmax()]] if len(within) else np.zeros(0)
+        )
+
+    plans = [[np.s_[:end], np.s_[end:]] for end in range(len(near) + 1)]
+    plans = plans if count == 2 else [[np.s_[:]]]
+    crowds = max(([crowd(turn) for turn in plan] for plan in plans), key=lambda c: sum(map(len, c)))
+    sizes = list(map(len, crowds))
+    if min(sizes) < _LEAST_SOUNDS or sum(sizes) < _LEAST_SHARE * len(near):
+        return None
+    places = np.array([_turn_deg(sounds)[0] for sounds in crowds])
+    return None if count == 2 and abs(_wrap(places[1] - places[0])) < _TOLERANCE_DEG else places
+
+
+def _turn_deg(angles_deg: Floats) -> tuple[float, float]:
+    """Their circular mean, and how far the furthest is from it."""
+    mean_deg = float(np.degrees(np.angle(np.exp(1j * np.radians(angles_deg)).sum())))
+    return rotate_azimuth(mean_deg, 0), float(np.abs(_wrap(angles_deg - mean_deg)).max())
+
+
+def _azimuth_deg(toward: Floats) -> Floats:
+    azimuth_deg: Floats = np.degrees(np.arctan2(toward[..., 1], toward[..., 0]))
+    return azimuth_deg
+
+
+def _wrap(angle_deg: Floats | float) -> Floats:
+    return np.asarray((angle_deg + 180) % 360 - 180)

@@ -1,0 +1,90 @@
+"""Whether the delays fit the array's shape, and what to change where they do not."""
+
+import numpy as np
+
+from talktrack.checkup.hearing import Hearing
+from talktrack.checkup.order import Order, explains, find_order
+from talktrack.checkup.report import Level, Report, changed
+from talktrack.health.diagnosis import PROOF, is_refuted
+from talktrack.health.fit import Fit
+from talktrack.types import Floats
+
+_SPARE_MICROPHONES = 3
+"""To blame one microphone, this many more must remain than the array has dimensions."""
+_SPREAD = 0.15
+"""Sounds came from several places if their directions spread this much along a second axis."""
+_MISFIT = "the delays between the channels do not fit the positions"
+
+
+def shape_is_refuted(hearing: Hearing) -> bool:
+    fit = hearing.fit
+    return is_refuted(fit.misshapen) or (is_refuted(fit.misfits) and not explains(fit.misshapen))
+
+
+def confirm_shape(report: Report, hearing: Hearing) -> None:
+    fit = hearing.fit
+    if len(hearing.working) <= fit.shapes.shape[1] + 1:
+        text = "any order fits so few microphones: try it with --talker-at 0 --talker-at 90"
+        report.say(Level.NOTE, "geometry", text)
+        return
+    fitting = fit.toward[~fit.misfits]
+    text = f"the delays of {len(fitting)} of {len(fit.toward)} clear sounds fit the positions"
+    report.say(Level.OK, "geometry", text)
+    if report.array.dimensions > 1 and not _are_spread(fitting):
+        text = "the sound came from one line through the array, from which some wrong orders fit"
+        report.say(Level.NOTE, "geometry", f"{text} too: walk around the array as you talk")
+
+
+def repair_shape(report: Report, hearing: Hearing) -> bool:
+    """Says whether it found a repair."""
+    order = find_order(hearing.positions_m, hearing.arrivals.lead_m)
+    stray = None if order and order.is_sure else _find_stray(hearing)
+    channels = hearing.channels[hearing.working]
+    if stray is not None:
+        report.say(
+            Level.FAULT,
+            "position",
+            f"{_MISFIT}, but do without channel {channels[stray]}: measure that microphone's "
+            "position again, or leave it out if it is a processed channel",
+        )
+        others = np.delete(hearing.working, stray)
+        positions_m = np.array(report.array.microphones)[others]
+        report.repair(changed(report.array, positions_m, hearing.channels[others]))
+    elif order:
+        _reorder(report, hearing, order)
+    else:
+        report.say(
+            Level.FAULT,
+            "geometry",
+            f"{_MISFIT}, in any order or at any size: see that this is the right array, that "
+            "its positions are right, and that one clock drives all of its channels",
+        )
+    return stray is not None or order is not None
+
+
+def _reorder(report: Report, hearing: Hearing, order: Order) -> None:
+    channels = hearing.channels
+    channels[hearing.working] = channels[hearing.working[order.sources]]
+    text = f'{_MISFIT}, but do in another order: "channels": {channels.tolist()}'
+    if not order.is_sure:
+        text += ". Other orders fit too: check again, and walk around the array as you talk"
+    report.say(Level.FAULT, "order", text)
+    report.repair(changed(report.array, channels=channels))
+
+
+def _find_stray(hearing: Hearing) -> int | None:
+    """The one working microphone without which the rest fit."""
+    positions_m, lead_m = hearing.positions_m, hearing.arrivals.lead_m
+    if len(positions_m) - 1 < hearing.array.dimensions + _SPARE_MICROPHONES:
+        return None
+    strays = []
+    for stray in range(len(positions_m)):
+        rest_m = np.delete(lead_m, stray, axis=1)
+        fit = Fit(np.delete(positions_m, stray, axis=0), rest_m - rest_m.mean(axis=1)[:, None])
+        strays += [stray] * explains(fit.misfits)
+    return strays[0] if len(strays) == 1 else None
+
+
+def _are_spread(toward: Floats) -> bool:
+    spread = np.linalg.svd(toward[:, :2], compute_uv=False)
+    return bool(len(toward) >= PROOF and spread[1] > _SPREAD * spread[0])
