@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -128,3 +129,17 @@ def test_without_portaudio_replay_works_and_a_device_says_what_to_install(serve,
     assert "apt install libportaudio2" in result.stderr
     with serve(demo.AUDIO, prelude=hidden).client() as client:
         assert client.until("frame")["time_s"] > 0
+
+
+def test_check_listens_to_it_and_finds_a_dead_channel(card, demo_pcm):
+    audio = demo_pcm[8000 : 5 * 16000] * np.int16([1, 1, 1, 0, 1, 1, 1, 1])
+    arguments = "check", "--device", "testarray", "--array", demo.ARRAY, "--seconds", "4"
+    line = [sys.executable, "-c", "from talktrack.cli import main; main()", *arguments]
+    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(line, env=card.env, encoding="utf-8", **pipes) as process:
+        assert any("Talk for 4 s" in line for line in process.stderr)
+        card.play(audio)
+        printed, _ = process.communicate()
+    assert process.returncode == 1
+    assert "Channel 3 hears nothing" in printed
+    assert "of real time" in printed

@@ -1,0 +1,128 @@
+"""The live watch, on the bundled scene and on analytic waves."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from signals import RATE, active, gap_deg, plane_wave, talk, unit, voice
+
+from talktrack import MicrophoneArray, Tracker, load_array
+from talktrack.checkup.clips import Clip
+from talktrack.checkup.hearing import hear
+
+VOICE = voice(3)
+UPMIX = np.array([[1, 0], [0, 1], [0.7, 0], [0, 0.7], [0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]])
+
+
+def with_channel(audio, channel, samples):
+    return np.c_[audio[:, :channel], samples, audio[:, channel + 1 :]]
+
+
+def hiss(audio):
+    return np.random.default_rng(0).normal(0, audio.std() / 2, len(audio))
+
+
+def named(faults):
+    return {fault.kind: fault.channels for fault in faults}
+
+
+@pytest.mark.parametrize("rate", [8000, 44100])
+def test_the_leads_are_those_of_the_wave(circle, rate):
+    hearing = hear(Clip(talk(circle, 70, 30, 2.5, rate=rate), rate), circle)
+    assert hearing.is_enough
+    assert np.abs(hearing.arrivals.lead_m - circle.positions_m @ unit(70, 30)).max() < 0.003
+
+
+def test_a_sound_array_has_no_faults(circle, meeting, caplog):
+    assert not any(frame.faults for frame in Tracker(circle, RATE).process(meeting))
+    assert "At " not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected", "in_use"),
+    [
+        (lambda a: with_channel(a, 2, hiss(a)), {"unrelated": (2,)}, 7),
+        (lambda a: with_channel(a, 0, np.roll(a.mean(axis=1), 160)), {"unrelated": (0,)}, 7),
+        (lambda a: a * [1, -1, 1, 1, -1, 1, 1, 1], {"inverted": (1, 4)}, 6),
+        (lambda a: with_channel(a, 6, 0.5 * a[:, 3]), {"copied": (3, 6)}, 6),
+        (lambda a: with_channel(a, 7, np.clip(50 * a[:, 7], -0.3, 0.3)), {"clipped": (7,)}, 8),
+        (lambda a: a[:, [0, 4, 1, 5, 2, 6, 3, 7]], {"geometry": ()}, 8),
+        (lambda a: a * [1, 0, 0, 1, 0, 1, 0, 0], {"dead": (1, 2, 4, 6, 7)}, 3),
+    ],
+    ids=["noise", "processed", "inverted", "copied", "clipped", "order", "most are dead"],
+)
+def test_a_fault_is_reported_and_logged_once(circle, meeting, caplog, spoil, expected, in_use):
+    tracker = Tracker(circle, RATE)
+    frames = tracker.process(spoil(meeting[: 12 * RATE]))
+    assert named(tracker.faults) == named(frames[-1].faults) == expected
+    assert sum(tracker.in_use) == in_use
+    assert caplog.text.count(tracker.faults[0].message) == 1
+
+
+def test_an_array_that_is_larger_than_stated_is_reported(meeting):
+    tracker = Tracker(load_array("uca:8:0.05"), RATE)
+    tracker.process(meeting[: 8 * RATE])
+    assert named(tracker.faults) == {"geometry": ()}
+
+
+@pytest.mark.parametrize("mix", [UPMIX, np.eye(8, 2)], ids=["upmixed", "padded with zeros"])
+def test_two_channels_made_into_eight_give_no_tracks(circle, meeting, mix):
+    audio = np.round(meeting[: 8 * RATE, :2] @ mix.T * 2**15).astype(np.int16)
+    frames = Tracker(circle, RATE).process(audio)
+    assert all(frame.faults and not frame.tracks for frame in frames if frame.time_s > 5)
+
+
+def test_copies_on_a_line_are_reported_but_tracked(meeting):
+    frames = Tracker(load_array("uca:2:0.05"), RATE).process(meeting[: 5 * RATE, [0, 0]])
+    assert [(fault.kind, fault.left_out) for fault in frames[-1].faults] == [("copied", False)]
+    assert active(frames, 4)
+
+
+@pytest.mark.parametrize("azimuth_deg", [0, 22.5])
+def test_a_noiseless_wave_along_an_axis_is_no_copy(circle, azimuth_deg):
+    frames = Tracker(circle, RATE).process(talk(circle, azimuth_deg, duration_s=5, noise=0))
+    assert not any(frame.faults for frame in frames)
+    assert gap_deg(active(frames)[-1].azimuth_deg, azimuth_deg) < 2
+
+
+def test_faults_name_channels_and_spare_those_that_are_not_chosen(circle, meeting):
+    array = MicrophoneArray(microphones=circle.microphones, channels=range(1, 9))
+    tracker = Tracker(array, RATE)
+    tracker.process(np.c_[meeting[:, 0], meeting * [1, 1, -1, 1, 1, 1, 1, 1]][: 6 * RATE])
+    assert named(tracker.faults) == {"inverted": (3,)}
+    tracker.in_use = np.arange(8) != 2
+    assert tracker.faults == ()
+
+
+def test_a_microphone_that_turns_to_noise_is_left_out_and_taken_back(circle, meeting):
+    audio = np.concatenate([meeting, meeting])
+    audio[3 * RATE : 18 * RATE, 5] = hiss(audio)[3 * RATE : 18 * RATE]
+    tracker = Tracker(circle, RATE)
+    frames = tracker.process(audio)
+    assert named(frames[round(17 / tracker.hop_s)].faults) == {"unrelated": (5,)}
+    assert tracker.faults == ()
+    assert all(tracker.in_use)
+
+
+def test_faults_depend_neither_on_blocks_nor_on_what_follows(circle, meeting):
+    audio = meeting[: 7 * RATE, [0, 4, 1, 5, 2, 6, 3, 7]] * [1, 1, 1, 1, 1, 1, 1, -1]
+    whole = Tracker(circle, RATE).process(np.r_[audio, meeting[:RATE]])
+    tracker, cuts = Tracker(circle, RATE), np.sort(np.random.default_rng(0).choice(len(audio), 300))
+    pieces = [frame for block in np.split(audio, cuts) for frame in tracker.process(block)]
+    assert pieces[-1].faults
+    assert pieces == whole[: len(pieces)]
+
+
+@given(
+    st.sampled_from(["uca:2:0.002", "uca:3:0.4", "ps-eye", "matrix-voice"]),
+    st.lists(st.sampled_from([0, 1e-30, 1e-6, -1, 1, 1, 1e12, np.nan]), min_size=8, max_size=8),
+    st.sampled_from([0, 1e-3]),
+)
+@pytest.mark.filterwarnings("error")
+def test_no_gains_upset_the_watch(name, gains, noise):
+    array = load_array(name)
+    audio = plane_wave(VOICE, array.microphones, 40) * gains[: len(array.microphones)]
+    audio += noise * np.random.default_rng(0).standard_normal(audio.shape)
+    frames = Tracker(array, RATE).process(audio)
+    assert np.isfinite([track.azimuth_deg for track in active(frames)]).all()
+    assert all(set(fault.channels) <= set(range(8)) for fault in frames[-1].faults)
