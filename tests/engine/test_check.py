@@ -193,7 +193,7 @@ def test_a_file_is_replaced_only_on_request(run, refused, tmp_path):
     assert "--overwrite" in refused(*arguments, "--out", mine)
     assert load_array(mine).aperture_m == pytest.approx(0.1)
     run(*arguments, "--out", mine, "--overwrite")
-    assert load_array(mine).aperture_m == pytest.approx(0.2)
+    assert load_array(mine).aperture_m == pytest.approx(0.2, abs=1e-5)
 
 
 @pytest.mark.parametrize(

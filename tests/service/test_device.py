@@ -132,12 +132,12 @@ def test_without_portaudio_replay_works_and_a_device_says_what_to_install(serve,
 
 
 def test_check_listens_to_it_and_finds_a_dead_channel(card, demo_pcm):
-    audio = demo_pcm[8000 : 5 * 16000] * np.int16([1, 1, 1, 0, 1, 1, 1, 1])
-    arguments = "check", "--device", "testarray", "--array", demo.ARRAY, "--seconds", "4"
+    audio = demo_pcm[8000 : 6 * 16000] * np.int16([1, 1, 1, 0, 1, 1, 1, 1])
+    arguments = "check", "--device", "testarray", "--array", demo.ARRAY, "--seconds", "5"
     line = [sys.executable, "-c", "from talktrack.cli import main; main()", *arguments]
     pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(line, env=card.env, encoding="utf-8", **pipes) as process:
-        assert any("Talk for 4 s" in line for line in process.stderr)
+        assert any("Talk for 5 s" in line for line in process.stderr)
         card.play(audio)
         printed, _ = process.communicate()
     assert process.returncode == 1

@@ -56,5 +56,7 @@ def hear(clip: Clip, array: MicrophoneArray) -> Hearing:
             parts.append(examiner.examine([onset]))
     if parts:
         return Hearing(array, *diagnose(joined(parts), array.positions_m, np.ones(count, bool)))
-    findings = {Kind.COPIED: tuple(everyone.tolist())} if analyzer.copied else {}
-    return Hearing(array, findings, everyone, Arrivals(np.zeros(0), np.zeros((0, count))))
+    if analyzer.copied:  # it takes such frames for silence, so they have no onsets
+        nothing = Arrivals(np.zeros(0), np.zeros((0, 0)))
+        return Hearing(array, {Kind.COPIED: tuple(range(count))}, everyone[:0], nothing)
+    return Hearing(array, {}, everyone, Arrivals(np.zeros(0), np.zeros((0, count))))

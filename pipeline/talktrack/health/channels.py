@@ -57,7 +57,10 @@ def inverted(evidence: Evidence, least: int) -> Flags:
         return flags
     across = np.s_[:, flags[:, None] & ~flags]
     height = np.maximum(evidence.peak, evidence.trough)[across].mean(axis=1) / evidence.chance
-    down = polarity[across].mean(axis=1)[height > max(_CHANCE_PEAK, np.quantile(height, _FAINT_SHARE))] < 0
+    down = (
+        polarity[across].mean(axis=1)[height > max(_CHANCE_PEAK, np.quantile(height, _FAINT_SHARE))]
+        < 0
+    )
     return flags & bool(down.sum() >= max(least, _INVERTED_SHARE * len(down)))
 
 
