@@ -2,8 +2,6 @@
 
 import signal
 
-import soundfile
-
 
 def test_a_pushing_client_alone_hears_of_its_dead_microphone_and_its_recovery(serve, demo_pcm):
     server, audio = serve(), demo_pcm[: 8 * 16000].copy()
@@ -23,14 +21,3 @@ def test_a_pushing_client_alone_hears_of_its_dead_microphone_and_its_recovery(se
     assert 4 < recovered["time_s"] < 5.5
     assert recovered["faults"] == []
     assert "channel 5" not in server.finish(signal.SIGTERM)[1]
-
-
-def test_a_late_client_finds_the_fault_in_its_hello(serve, demo_pcm, tmp_path, eventually):
-    audio = demo_pcm[: 3 * 16000].copy()
-    audio[:, 2] = 0
-    soundfile.write(tmp_path / "dead.wav", audio, 16000)
-    server = serve(tmp_path / "dead.wav", "--loop", "--speed", 4)
-    eventually(lambda: server.state()["faults"])
-    with server.client() as client:
-        assert "channel 2 hears nothing" in client.next()["faults"][0]["message"]
-    assert "channel 2 hears nothing" in server.finish(signal.SIGTERM)[1]

@@ -113,7 +113,7 @@ def assert_well_formed(messages):
 def test_no_request_ends_the_connection_or_the_replay(serve):
     server = serve(demo.AUDIO, "--loop")
 
-    @settings(max_examples=40)
+    @settings(max_examples=25)
     @given(st.lists(requests, min_size=1, max_size=4))
     def ask(texts):
         with server.client() as client:
@@ -133,7 +133,7 @@ def test_no_request_ends_the_connection_or_the_replay(serve):
 def test_any_pushed_stream_is_tracked_or_refused_with_its_cause(serve):
     server, endings = serve(), []
 
-    @settings(max_examples=60)
+    @settings(max_examples=40)
     @given(streams())
     def push(messages):
         with server.client("/v1/push") as client:

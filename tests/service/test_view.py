@@ -142,11 +142,13 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     expect(page.locator("#talkers .active")).to_have_count(1)
 
 
-def test_a_fault_is_shown_while_it_lasts(serve, visit, demo_pcm, tmp_path):
+def test_a_fault_is_shown_while_it_lasts(serve, visit, demo_pcm, tmp_path, eventually):
     audio = demo_pcm[: 6 * 16000].copy()
     audio[: 4 * 16000, 3] = 0
     soundfile.write(tmp_path / "dead.wav", audio, 16000)
-    page = visit(serve(tmp_path / "dead.wav", "--loop", "--speed", 2))
+    server = serve(tmp_path / "dead.wav", "--loop", "--speed", 4)
+    eventually(lambda: server.state()["faults"])  # as a late client's hello has them
+    page = visit(server)
     faults = page.get_by_role("list", name="Faults of the set-up")
     expect(faults).to_contain_text("channel 3 hears nothing")
     expect(faults).to_be_hidden()
