@@ -248,6 +248,7 @@ def test_mistakes_about_workers(refused, tmp_path, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"cannot reach a Dask scheduler at {address}" in refused(*command, address)
+        assert "give the address that" in refused(*command, address.replace("tcp", "http"))
     assert "cannot reach stdin" in refused(
         "track", "-", "b.wav", *UCA, "--out", tmp_path, "--jobs", 2
     )

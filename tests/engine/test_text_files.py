@@ -124,6 +124,13 @@ def test_documents_as_people_save_them(tmp_path, kind, text):
         kind.load(path)
 
 
+@pytest.mark.parametrize("turn", ["start_s = 1e308", "length_s = 1e-4", 'file = "\\u0000"'])
+def test_a_turn_that_cannot_be_rendered_is_named(refused, tmp_path, turn):
+    turn = turn if "file" in turn else f'file = "a.wav", {turn}'
+    (path := tmp_path / "scene.toml").write_text(SCENE.replace('file = "a.wav"', turn))
+    assert f"{path}: talkers.0.turns.0" in refused("simulate", path, "--out", tmp_path)
+
+
 def test_files_beyond_the_limits_are_refused_unread(refused, tmp_path):
     with (path := tmp_path / "large").open("wb") as file:
         file.truncate(MAX_TABLE_BYTES + 1)

@@ -81,6 +81,8 @@ def _check_limits(sound: Sound) -> None:
 
 def open_stdin() -> io.FileIO:
     """Unbuffered: a thread that waits in a buffered read holds a lock that exit needs."""
+    if sys.stdin is None:
+        raise InputError("stdin is closed: pipe audio into it, or give a file")
     return io.FileIO(sys.stdin.fileno(), closefd=False)
 
 

@@ -15,6 +15,7 @@ def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
     """Each job's outcome as it comes. Closing this withdraws the jobs that have not begun."""
     distributed = import_extra("distributed", "cluster")
     try:
+        distributed.comm.get_address_host_port(address)  # a client would hang at exit on a typo
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -68,8 +69,8 @@ def _outcome(future: Any) -> Outcome:
         outcome: Outcome = future.result()
     except Exception as error:  # Dask's own: a dead worker, a lost scheduler, a failed import
         cause = (
-            f"the cluster failed ({type(error).__name__}: {error}). "
-            "Its scheduler and workers need this version of talktrack"
+            f"the cluster failed ({type(error).__name__}: {' '.join(str(error).split())}): "
+            "check that its scheduler and workers are up, and have this version of talktrack"
         )
         return Outcome(Status.CRASHED, (cause,))
     return outcome

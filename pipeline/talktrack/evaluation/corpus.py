@@ -7,7 +7,7 @@ from pathlib import Path
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
 from talktrack.audio.files import FLAC_CHANNELS
-from talktrack.errors import InputError
+from talktrack.errors import InputError, reading
 from talktrack.evaluation import av163
 from talktrack.evaluation.segments import detect_speech, read_segments
 from talktrack.evaluation.truth import Truth, read_truth_csv
@@ -81,13 +81,14 @@ def find_items(
     path: Path, array: MicrophoneArray | None = None, segments: Path | None = None
 ) -> list[Item]:
     """A truth CSV, a sequence's folder, or every one of either in a folder."""
-    if not path.is_dir():
-        found = [path]
-    elif av163.is_sequence(path):
-        found = [path.resolve()]
-    else:
-        children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
-        found = [c for c in children if c.name.endswith(_TRUTH) or av163.is_sequence(c)]
+    with reading(path):
+        if not path.is_dir():
+            found = [path]
+        elif av163.is_sequence(path):
+            found = [path.resolve()]
+        else:
+            children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+            found = [c for c in children if c.name.endswith(_TRUTH) or av163.is_sequence(c)]
     if not found:
         raise InputError(f"{path} has no truth: no NAME{_TRUTH}, .3dmouthgt or _gt.mat file")
     if segments and (len(found) > 1 or not av163.mouth_files(found[0])):

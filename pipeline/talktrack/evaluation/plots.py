@@ -53,6 +53,7 @@ class TrackPlot:
             axes.text(0.5, 0.55, "no track", transform=axes.transAxes, ha="center", color="gray")
         axes.set(xlabel="time (s)", xlim=(0, end_s or 1))
         axes.set(ylabel="azimuth (°)", ylim=(-185, 185), yticks=range(-180, 181, 45))
+        title = title.encode(errors="replace").decode()  # a file's name need not be Unicode
         axes.set_title(title, loc="left", parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.3)

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
 from talktrack.documents import Document
+from talktrack.errors import reading
+from talktrack.evaluation.truth import LONGEST_S, TICK_S
 from talktrack.types import Floats
 
 Level = Annotated[float, Field(ge=-20, le=130)]
 Side = Annotated[float, Field(ge=1, le=100)]
+Moment = Annotated[float, Field(ge=0, le=LONGEST_S)]
 Decay = Annotated[float, Field(ge=0, le=3)]
 
 
@@ -56,7 +59,7 @@ class Place(Document):
 
 
 class Waypoint(Place):
-    time_s: NonNegativeFloat = 0.0
+    time_s: Moment = 0.0
 
 
 class Turn(Document):
@@ -64,11 +67,17 @@ class Turn(Document):
 
     file: Path
     """Relative to the scene file."""
-    start_s: NonNegativeFloat = 0.0
+    start_s: Moment = 0.0
     """When it starts in the scene."""
-    skip_s: NonNegativeFloat = 0.0
+    skip_s: Moment = 0.0
     """How much of the file's start to leave out."""
-    length_s: PositiveFloat | None = None
+    length_s: float | None = Field(default=None, ge=TICK_S)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "\0" in str(self.file):
+            raise ValueError("file is not the name of a file")
+        return self
 
 
 class Talker(Document):
@@ -92,13 +101,13 @@ class Fan(Place):
 
     level_db: Level = 45.0
     tilt_db_per_octave: float = Field(default=-3.0, ge=-12, le=6)
-    start_s: NonNegativeFloat = 0.0
+    start_s: Moment = 0.0
 
 
 class Knocks(Place):
     """Impacts. Many of them, high and short, are typing."""
 
-    times_s: tuple[NonNegativeFloat, ...]
+    times_s: tuple[Moment, ...]
     level_db: Level = 65.0
     pitch_hz: float = Field(default=400.0, ge=50, le=10_000)
     ring_s: float = Field(default=0.015, ge=0.0005, le=1)
@@ -141,7 +150,8 @@ class Scene(Document):
     def load_array(self, folder: Path) -> MicrophoneArray:
         """An array file is named from `folder`, the scene file's."""
         file = folder / self.array.geometry
-        return load_array(file if file.is_file() else self.array.geometry)
+        with reading(file):
+            return load_array(file if file.is_file() else self.array.geometry)
 
     def positions_m(self, path: tuple[Place, ...], times_s: Floats) -> Floats:
         """(times, 3): where in the room a source on `path` is."""
