@@ -200,7 +200,7 @@ def test_a_worker_that_dies_fails_only_its_input(corpus, where, capsys):
 @pytest.mark.parametrize("ending", ["Ctrl-C", "kill"])
 def test_a_stopped_run_leaves_no_worker_and_no_part_of_an_output(corpus, ending):
     corpus.write(a="fine", b="hang", c="hang")
-    code = "from test_batch import *; Corpus(Path(sys.argv[1])).run(workers=3)"
+    code = "from test_batch import *; Corpus(Path(sys.argv[1])).run(workers=2)"
     with psutil.Popen(
         [sys.executable, "-c", code, corpus.folder],
         cwd=Path(__file__).parent,

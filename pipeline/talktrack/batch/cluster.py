@@ -33,13 +33,21 @@ def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
             for worker in hosts.values()
         ]:
             _outcome(future).raise_failure()
-        shared = version(), Path(marker.name)
-        futures = {
-            client.submit(_perform, task, _absolute(job), *shared, pure=False, priority=-rank): job
-            for rank, job in enumerate(jobs)
-        }
+
+        def submit(job: Job, priority: int = 0) -> Any:
+            arguments = task, _absolute(job), version(), Path(marker.name)
+            return client.submit(_perform, *arguments, pure=False, priority=priority)
+
+        futures = {submit(job, -rank): job for rank, job in enumerate(jobs)}
+        suspects = {}
         for future in distributed.as_completed(futures, loop=client.loop):
-            yield futures.pop(future), _outcome(future)
+            if future.status == "error":
+                suspects[future] = futures.pop(future)
+            else:
+                yield futures.pop(future), _outcome(future)
+        # Dask blames a worker's death on every job that it held, so each of those runs again alone.
+        for future, job in suspects.items():
+            yield job, _outcome(submit(job) if len(suspects) > 1 else future)
 
 
 def _marker(folder: Path) -> Any:
