@@ -200,7 +200,7 @@ def test_a_worker_that_dies_fails_only_its_input(corpus, where, capsys):
 @pytest.mark.parametrize("ending", ["Ctrl-C", "kill"])
 def test_a_stopped_run_leaves_no_worker_and_no_part_of_an_output(corpus, ending):
     corpus.write(a="fine", b="hang", c="hang")
-    code = "from test_batch import *; Corpus(Path(sys.argv[1])).run(workers=3)"
+    code = "from test_batch import *; Corpus(Path(sys.argv[1])).run(workers=2)"
     with psutil.Popen(
         [sys.executable, "-c", code, corpus.folder],
         cwd=Path(__file__).parent,
@@ -248,6 +248,7 @@ def test_mistakes_about_workers(refused, tmp_path, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"cannot reach a Dask scheduler at {address}" in refused(*command, address)
+        assert "give the address that" in refused(*command, address.replace("tcp", "http"))
     assert "cannot reach stdin" in refused(
         "track", "-", "b.wav", *UCA, "--out", tmp_path, "--jobs", 2
     )

@@ -15,6 +15,7 @@ def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
     """Each job's outcome as it comes. Closing this withdraws the jobs that have not begun."""
     distributed = import_extra("distributed", "cluster")
     try:
+        distributed.comm.get_address_host_port(address)  # a client would hang at exit on a typo
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -32,13 +33,21 @@ def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
             for worker in hosts.values()
         ]:
             _outcome(future).raise_failure()
-        shared = version(), Path(marker.name)
-        futures = {
-            client.submit(_perform, task, _absolute(job), *shared, pure=False, priority=-rank): job
-            for rank, job in enumerate(jobs)
-        }
+
+        def submit(job: Job, priority: int = 0) -> Any:
+            arguments = task, _absolute(job), version(), Path(marker.name)
+            return client.submit(_perform, *arguments, pure=False, priority=priority)
+
+        futures = {submit(job, -rank): job for rank, job in enumerate(jobs)}
+        suspects = {}
         for future in distributed.as_completed(futures, loop=client.loop):
-            yield futures.pop(future), _outcome(future)
+            if future.status == "error":
+                suspects[future] = futures.pop(future)
+            else:
+                yield futures.pop(future), _outcome(future)
+        # Dask blames a worker's death on every job that it held, so each of those runs again alone.
+        for future, job in suspects.items():
+            yield job, _outcome(submit(job) if len(suspects) > 1 else future)
 
 
 def _marker(folder: Path) -> Any:
@@ -68,8 +77,8 @@ def _outcome(future: Any) -> Outcome:
         outcome: Outcome = future.result()
     except Exception as error:  # Dask's own: a dead worker, a lost scheduler, a failed import
         cause = (
-            f"the cluster failed ({type(error).__name__}: {error}). "
-            "Its scheduler and workers need this version of talktrack"
+            f"the cluster failed ({type(error).__name__}: {' '.join(str(error).split())}): "
+            "check that its scheduler and workers are up, and have this version of talktrack"
         )
         return Outcome(Status.CRASHED, (cause,))
     return outcome
