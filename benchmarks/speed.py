@@ -41,12 +41,14 @@ class Usage(NamedTuple):
     memory_mb: float
 
 
-def track(wav: Path, array: Path, **environment: str) -> Usage:
-    command = [TALKTRACK, "track", wav, "--array", array, "--out", wav.with_suffix(".csv")]
-    printed = subprocess.check_output(
-        [sys.executable, "-c", MEASURE, *command], env=os.environ | environment
-    )
-    return Usage(*map(float, printed.split()))
+def measure(*arguments: object, **environment: str) -> Usage:
+    command = [sys.executable, "-c", MEASURE, TALKTRACK, *map(str, arguments)]
+    return Usage(*map(float, subprocess.check_output(command, env=os.environ | environment).split()))
+
+
+def track(wav: Path, array: Path, *options: str, **environment: str) -> Usage:
+    out = wav.with_suffix(".csv")
+    return measure("track", wav, "--array", array, "--out", out, *options, **environment)
 
 
 def write(path: Path, audio: np.ndarray, rate: int = RATE, duration_s: float | None = None) -> Path:

@@ -25,6 +25,5 @@ if __name__ == "__main__":
             wav = write(Path(folder, "talk.wav"), audio, duration_s=duration_s)
             usage = measure("diarize", wav, "--out", rttm := wav.with_suffix(".rttm"))
             speakers = len({line.split()[7] for line in rttm.read_text().splitlines()})
-            print(
-                f"{duration_s} s: {usage.cpu_s:.1f} CPU s, {usage.memory_mb:.0f} MB, {speakers} speakers"
-            )
+            cost = f"{usage.cpu_s:.1f} CPU s, {usage.memory_mb:.0f} MB"
+            print(f"{duration_s} s: {cost}, {speakers} speakers")

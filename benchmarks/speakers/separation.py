@@ -118,7 +118,7 @@ def main() -> None:
         print(f"{rt60_s:.2f} s:", *(f"{db:5.1f} dB, STOI {a:.2f} to {b:.2f};" for db, a, b in both))
     db, before, after = np.transpose(results)
     print(
-        f"suppression: mean {db.mean():.1f} dB, least {db.min():.1f}; {np.mean(db >= 10):.0%} reach 10"
+        f"down by {db.mean():.1f} dB, at least {db.min():.1f}; {np.mean(db >= 10):.0%} reach 10"
     )
     print(
         f"STOI: from {before.mean():.2f} to {after.mean():.2f}; {np.mean(after > before):.0%} gain"

@@ -162,6 +162,16 @@ def test_one_bad_input_does_not_stop_the_rest(run, wav, tmp_path):
     ]
 
 
+def test_a_rerun_notices_another_model_under_the_same_name(run, wav, tmp_path):
+    model, path = load_model(), tmp_path / "own.npz"
+    command = "diarize", wav, "--speaker-model", path, "--out", tmp_path / "out"
+    model.save(path)
+    run(*command)
+    assert "Skipped" in run(*command).stderr
+    model._replace(common=2 * model.common).save(path)
+    assert "speaker1" in run(*command).stderr
+
+
 def test_mistakes(refused, wav, tmp_path):
     assert "--array" in refused("diarize", wav, "--audio-dir", tmp_path)
     assert "--plot" in refused("diarize", wav, "--plot", tmp_path / "a.doc")

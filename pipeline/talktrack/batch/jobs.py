@@ -36,6 +36,8 @@ class Job(NamedTuple):
     """Whether it leaves a receipt, by which a rerun skips it."""
     forced: bool = False
     """Whether it is done again whatever its receipt says."""
+    model: Path | None = None
+    """A file that the settings name, and whose content also decides the outputs."""
 
     @property
     def files(self) -> list[Path]:
@@ -85,7 +87,7 @@ def perform(task: Task, job: Job, say: Callable[[str], None] | None = None) -> O
 
     try:
         # Taken first, so that an input that changes during the job is done again.
-        recipe = fingerprint(repr(task), job.source) if job.resumable else None
+        recipe = fingerprint(repr(task), job.source, job.model) if job.resumable else None
         if recipe and not job.forced and (receipt := read_receipt(recipe, job.files)):
             return Outcome(Status.SKIPPED, receipt.warnings)
         with _overhearing(warn), ExitStack() as stack:

@@ -33,9 +33,9 @@ def version() -> str:
     return _digest(files)
 
 
-def fingerprint(settings: str, source: Path) -> str:
-    """Changes with the settings, the input and the version."""
-    parts = [version(), settings, _digest(audio_files(source))]
+def fingerprint(settings: str, source: Path, model: Path | None = None) -> str:
+    """Changes with the settings, the input, the user's model and the version."""
+    parts = [version(), settings, _digest([*audio_files(source), *filter(None, [model])])]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

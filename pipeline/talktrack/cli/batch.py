@@ -83,20 +83,22 @@ def run_batch(
     cluster: str | None = None,
     force: bool = False,
     keep: Iterable[Path | None] = (),
+    model: str = "",
 ) -> None:
     """Do `task` for each input, report on stderr, and end with a status if any failed.
 
     Each of `more_outputs` has a further path, or None, for each input. `keep` has the files that
-    are read besides the inputs, which no output may replace.
+    are read besides the inputs, which no output may replace; `model` is one more.
     """
     from talktrack.batch.jobs import Job, Status
 
+    model_path = Path(model) if model else None
     jobs = [
-        Job(source, tuple(paths), outputs.in_folder and not is_stream(source), force)
+        Job(source, tuple(paths), outputs.in_folder and not is_stream(source), force, model_path)
         for source, *paths in zip(inputs, outputs.paths, *more_outputs, strict=True)
     ]
     files = [path for job in jobs for path in job.files]
-    _refuse_overwriting(files, [*inputs, *filter(None, keep)])
+    _refuse_overwriting(files, [*inputs, *filter(None, [*keep, model_path])])
     workers = min(workers or os.cpu_count() or 1, len(jobs))
     ended: dict[Status, list[Path]] = {status: [] for status in Status}
     try:

@@ -83,7 +83,8 @@ def diarize(
         workers=jobs,
         cluster=cluster,
         force=force,
-        keep=[Path(array) if array else None, config, model],
+        keep=[Path(array) if array else None, config],
+        model=settings.speakers.model,
     )
 
 

@@ -108,7 +108,8 @@ def track(
         workers=jobs,
         cluster=cluster,
         force=force,
-        keep=[Path(array), config, model],
+        keep=[Path(array), config],
+        model=settings.speakers.model,
     )
 
 
