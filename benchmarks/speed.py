@@ -43,7 +43,9 @@ class Usage(NamedTuple):
 
 def measure(*arguments: object, **environment: str) -> Usage:
     command = [sys.executable, "-c", MEASURE, TALKTRACK, *map(str, arguments)]
-    return Usage(*map(float, subprocess.check_output(command, env=os.environ | environment).split()))
+    return Usage(
+        *map(float, subprocess.check_output(command, env=os.environ | environment).split())
+    )
 
 
 def track(wav: Path, array: Path, *options: str, **environment: str) -> Usage:

@@ -117,9 +117,7 @@ def main() -> None:
         results += (both := measure(*parts, arguments.array))
         print(f"{rt60_s:.2f} s:", *(f"{db:5.1f} dB, STOI {a:.2f} to {b:.2f};" for db, a, b in both))
     db, before, after = np.transpose(results)
-    print(
-        f"down by {db.mean():.1f} dB, at least {db.min():.1f}; {np.mean(db >= 10):.0%} reach 10"
-    )
+    print(f"down by {db.mean():.1f} dB, at least {db.min():.1f}; {np.mean(db >= 10):.0%} reach 10")
     print(
         f"STOI: from {before.mean():.2f} to {after.mean():.2f}; {np.mean(after > before):.0%} gain"
     )

@@ -2,10 +2,10 @@
 
 import heapq
 from bisect import bisect, insort
-from functools import reduce
-from operator import add
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from itertools import count, islice
+from operator import add
 from typing import NamedTuple
 
 from talktrack.speakers.model import SpeakerModel

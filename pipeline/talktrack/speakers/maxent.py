@@ -27,8 +27,8 @@ def choose_thresholds(distances: Floats, different: Flags, is_bic: Flags) -> Flo
 
     def log_density(members: Floats) -> Floats:
         std = members.std(axis=0) + 1e-12
-        scores: Floats = (between - members.mean(axis=0)) / std
-        return np.subtract(-(scores**2) / 2, np.log(std))
+        density: Floats = -(((between - members.mean(axis=0)) / std) ** 2) / 2 - np.log(std)
+        return density
 
     crossing = np.abs(log_density(same) - log_density(other)).argmin(axis=0)
     middle, half = between[crossing, np.arange(len(crossing))], THRESHOLDS // 2 + 1
