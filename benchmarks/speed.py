@@ -62,8 +62,8 @@ def write(path: Path, audio: np.ndarray, rate: int = RATE, duration_s: float | N
     return path
 
 
-def median(wav: Path, array: Path) -> Usage:
-    return Usage(*np.median([track(wav, array) for _ in range(REPEATS)], axis=0))
+def median(wav: Path, array: Path, *options: str) -> Usage:
+    return Usage(*np.median([track(wav, array, *options) for _ in range(REPEATS)], axis=0))
 
 
 def live(audio: np.ndarray, array: MicrophoneArray) -> None:

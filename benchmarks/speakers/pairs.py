@@ -30,7 +30,7 @@ def least_errors(pairs: np.ndarray) -> np.ndarray:
 
 def fused_errors(model: SpeakerModel, pairs: np.ndarray) -> np.ndarray:
     log_odds = [
-        model.experts.log_odds(distances, np.eye(KINDS)[kind], DURATIONS_S[DURATION_PAIRS[which]])
+        model.experts.log_odds(distances, np.eye(KINDS)[kind], *DURATIONS_S[DURATION_PAIRS[which]])
         for kind, which, _, distances in pairs
     ]
     return (np.array(log_odds) < 0) != pairs["different"]

@@ -19,7 +19,7 @@ from scipy import ndimage
 from scipy.cluster.hierarchy import fclusterdata
 
 RATE = 16000
-TURN_THRESHOLD, WINDOW_THRESHOLD = 0.28, 0.36
+TURN_THRESHOLD, WINDOW_THRESHOLD = 0.19, 0.37
 TICK_S = 0.03
 
 

@@ -64,9 +64,9 @@ def measure(images: np.ndarray, dry: list, truths: list, noise: np.ndarray, geom
     energies, before, whose = np.zeros((2, 2)), np.zeros(2), {}
     audio = np.zeros((2, len(mixture)))
     for start in range(0, len(mixture), hop):
-        gains = tracker.analyzer.gains
         for frame in tracker.process(mixture[start : start + hop]):
             tick = min(round(frame.time_s / TICK_S), len(truths[0].speaking) - 1)
+            gains = tracker.analyzer.levels**-0.5
             x, outputs = alone[:, separator.frame], np.zeros((2, 2, alone.shape[-1]), complex)
             for track in frame.tracks:
                 gaps = [

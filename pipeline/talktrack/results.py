@@ -27,6 +27,10 @@ class Track(NamedTuple):
     confidence: float
     """From 0 to 1: how sure it is that someone is speaking there."""
 
+    def spoken_by(self, speaker_id: int | None) -> "Track":
+        """As `_replace` does, in a third of the time."""
+        return tuple.__new__(Track, (*self[:5], speaker_id, *self[6:]))
+
 
 class Candidate(NamedTuple):
     """A direction that the search found, as the classifier judged it."""

@@ -151,7 +151,7 @@ class Tracker:
         frame = Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
         if not self.speakers:
             return frame
-        self.speakers.separate(transform, self.analyzer.gains, spectrum, step)
+        self.speakers.separate(transform, self.analyzer.levels, spectrum, step)
         return self.speakers.label(frame, self.audio)
 
     @cached_property
@@ -165,6 +165,8 @@ def compile_kernels(array: MicrophoneArray, settings: Settings | None = None) ->
     tracker.details = True
     noise = np.random.default_rng(0).standard_normal((4000, array.channel_count))
     tracker.process(np.concatenate([noise, 100 * noise]))  # an onset, so that every stage runs
+    if tracker.speakers:
+        tracker.speakers.compile()
 
 
 async def _in_thread(blocks: Iterable[ArrayLike]) -> AsyncIterator[ArrayLike]:

@@ -12,7 +12,7 @@ from pystoi import stoi
 from signals import RATE, active, gap_deg, plane_wave, voice
 
 from talktrack import Frame, Settings, Track, Tracker, demo
-from talktrack.beams import separation
+from talktrack.beams import mvdr
 from talktrack.evaluation.truth import read_truth_csv
 from talktrack.results import Correction, Turn
 from talktrack.speakers.stretch import Stretch
@@ -152,9 +152,11 @@ def test_the_beam_is_numpys_mvdr(seed, count):
     rng, bins = np.random.default_rng(seed), 37
     x = rng.standard_normal((40, count, 2, bins), np.float32)
     slopes, direction = rng.normal(0, 0.1, (count, 3)), rng.uniform(-1, 1, 2)
-    weights = np.empty((count, 2, bins), np.float32)
-    wave = separation._steering(*direction, slopes, np.ones(count), bins)
-    separation._solve(sum(map(separation._outer, x)), wave, weights)
+    covariance, weights = np.zeros((count, count, bins), "f4"), np.empty((count, 2, bins), "f4")
+    for frames, frame in enumerate(x, 1):
+        mvdr.learn(covariance, frame, np.ones(bins, "f4"), 1 / frames)
+    mvdr.steer(*direction, slopes, np.ones(count, bool), weights)
+    mvdr.solve(covariance, weights)
     z = x[:, :, 0] + 1j * x[:, :, 1]
     noise = np.einsum("tmk,tnk,tk->kmn", z, z.conj(), 1 / np.linalg.norm(z, axis=1))
     toward = np.r_[np.cos(direction[0]), np.sin(direction[0]), np.tan(direction[1])]

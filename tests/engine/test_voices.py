@@ -200,11 +200,11 @@ def test_induction_takes_the_feature_that_gains_most_and_no_useless_one():
 def test_experts_are_mixed_by_the_posterior_of_the_durations(seed, one_s, other_s):
     rng, pairs = np.random.default_rng(seed), experts.DURATION_PAIRS
     weights = rng.normal(0, 1, (experts.KINDS, len(pairs), 1))
-    panel = experts.Experts(np.zeros(weights.shape, int), np.zeros(weights.shape), weights)
+    panel = experts.Experts(np.zeros(weights.shape, "i1"), np.zeros(weights.shape), weights)
     classes = scipy.stats.norm(np.log(experts.DURATIONS_S[pairs]), experts.DURATION_STD)
     likelihood = classes.pdf(np.log(sorted([one_s, other_s]))).prod(axis=1)
     expected = np.average(expit(-weights[1, :, 0]), weights=likelihood)
-    log_odds = panel.log_odds(np.ones(1), np.eye(4)[1], np.array([one_s, other_s]))
+    log_odds = panel.log_odds(np.ones(1), np.eye(4)[1], one_s, other_s)
     assert expit(log_odds) == pytest.approx(expected, abs=0.02)
     assert {3.0, 5.1, 8.7, 14.7, 25.6} < set(experts.DURATIONS_S)
 
@@ -229,6 +229,7 @@ def test_a_file_that_is_no_model_is_named(tmp_path):
     for changes, cause in [
         ({"format_version": 2}, "format version 2"),
         ({"means": arrays["means"][:5]}, "no speaker model"),
+        ({"distances": arrays["distances"] + 50}, "no speaker model"),
         ({"weights": arrays["weights"] * np.nan}, "no speaker model"),
         ({"common": np.array([print], object)}, "no speaker model"),
     ]:

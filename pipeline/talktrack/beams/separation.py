@@ -1,4 +1,4 @@
-"""Each track's own sound: an MVDR beam, and a mask for what the beam lets through.
+"""Each active track's own sound: an MVDR beam, and a mask for what the beam lets through.
 
 The beam cancels the bins that were not the track's, as `ownership` shared them out. That takes the
 other talkers' direct sound, but little of their reverberation: the mask takes that.
@@ -11,25 +11,32 @@ import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_coherence
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
-from talktrack.directions import axes, dot
+from talktrack.beams import mvdr
+from talktrack.beams.mvdr import TINY
+from talktrack.directions import wrap
 from talktrack.jit import kernel
-from talktrack.messages import ACTIVE, INACTIVE
+from talktrack.messages import ACTIVE
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Complexes, Floats, Integers, Packed, Records
+from talktrack.types import Complexes, Flags, Floats, Packed, Records
 
 HIGH_HZ = 8000
-KEPT_FRAMES = 32
-"""Frame n is kept at n % KEPT_FRAMES."""
+KEPT_FRAMES = 64
 LEAD_FRAMES = 12
-"""A new track's beam is also formed for so many earlier frames: it starts after its talker does."""
-_LEARNING_FRAMES, _SOLVING_FRAMES = 2, 4
-"""The covariances are updated, and the beams solved, once in so many frames."""
+"""A track becomes active after its talker starts, so its beam is also formed for earlier frames."""
+_LEARNING_FRAMES, _SOLVING_FRAMES = 3, 12
+"""The covariances are updated, and a still talker's beam is solved, once in so many frames."""
+_TURN = math.radians(2)
+"""A beam is also solved when its track has turned this far."""
 _MASK_MEMORY_S = 0.02
-_TINY = np.float32(1e-18)
+_RIVALRY = np.float32(2)
+"""Above 1, a bin that is as strong in another beam goes to neither."""
+
+_BEAM = np.dtype([("track_id", "i8"), ("formed", "i8"), ("solved", "i8"), ("azimuth", "f8")])
+"""A beam's track, the frames at which it was last formed and solved, and where it points."""
 
 
 class Separated(NamedTuple):
-    """Each is (filters, KEPT_FRAMES, bins)."""
+    """Each is (filters, KEPT_FRAMES, bins), with frame n at n % KEPT_FRAMES."""
 
     beam: Complexes
     share: Floats
@@ -39,24 +46,21 @@ class Separated(NamedTuple):
 
 
 class _State(NamedTuple):
-    """Complex values are split. A Hermitian matrix has its imaginary part above the diagonal."""
-
     inputs: Floats
-    """(KEPT_FRAMES, microphones, 2, bins)."""
+    """The microphones' spectra of the latest frames, as `mvdr` has vectors."""
     covariances: Floats
-    """(filters + 1, microphones, microphones, bins): of each track's bins, and then of all."""
+    """Of what is not each filter's; then of everything; and then room to solve in."""
     weights: Floats
-    """(filters, microphones, 2, bins): the beam is wᴴx."""
     recent: Floats
     """(filters, 2, bins): the beam's power, and the ownership."""
-    track_ids: Integers
+    beams: Records
 
 
 class _Design(NamedTuple):
     slopes: Floats
     """(microphones, 3): the phase that a direction gains from one bin to the next."""
     floor: Floats
-    """(microphones, microphones, bins): the noise that every beam allows for."""
+    """The noise that every beam allows for."""
     first_bin: int
     band_bins: int
     memory: float
@@ -73,7 +77,7 @@ class Separator:
         count = len(positions_m)
         diffuse = diffuse_coherence(positions_m, spacing_hz * np.arange(bins))
         floor = settings.diffuse_loading * np.tril(diffuse) + settings.loading * np.eye(count)
-        self._design = _Design(
+        design = _Design(
             2 * np.pi * spacing_hz * positions_m / SPEED_OF_SOUND_M_S,
             np.ascontiguousarray(floor.transpose(1, 2, 0), np.float32),
             framing.first_bin,
@@ -83,27 +87,27 @@ class Separator:
             10 ** (-settings.suppression_db / 20),
         )
         self.state = _State(
-            np.zeros((KEPT_FRAMES, count, 2, bins), np.float32),
-            np.zeros((filters + 1, count, count, bins), np.float32),
+            np.zeros((LEAD_FRAMES + 1, count, 2, bins), np.float32),
+            np.zeros((filters + 2, count, count, bins), np.float32),
             np.zeros((filters, count, 2, bins), np.float32),
             np.zeros((filters, 2, bins), np.float32),
-            np.zeros(filters, np.int64),
+            np.zeros(filters, _BEAM),
         )
         shape = filters, KEPT_FRAMES, bins
         self.separated = Separated(np.zeros(shape, np.complex64), *np.zeros((2, *shape), "f4"))
         self.frame = -1
         """The number of the latest frame."""
-        self._arguments = tuple(self._design), tuple(self.state), tuple(self.separated)
+        self._packed = tuple(design), tuple(self.state), tuple(self.separated)
 
     def separate(
-        self, transform: Complexes, gains: Floats, filters: Records, owned: Floats
+        self, transform: Complexes, levels: Floats, in_use: Flags, filters: Records, owned: Floats
     ) -> None:
-        """`gains` even out the microphones, and are zero for those that are not in use."""
+        """`levels` has each microphone's power against the others'."""
         self.frame += 1
-        _separate(self.frame, transform, gains, filters, owned, *self._arguments)
+        _separate(self.frame, transform, levels, in_use, filters, owned, *self._packed)
 
     def slot(self, track_id: int) -> int:
-        return int((self.state.track_ids == track_id).argmax())
+        return int((self.state.beams["track_id"] == track_id).argmax())
 
     def recall(self, slot: int, start: int, stop: int) -> Separated:
         """One filter's (frames, bins), of the latest `KEPT_FRAMES` at most."""
@@ -116,178 +120,69 @@ class Separator:
 def _separate(
     frame: int,
     transform: Complexes,
-    gains: Floats,
+    levels: Floats,
+    in_use: Flags,
     filters: Records,
     owned: Floats,
     packed_design: Packed,
     packed_state: Packed,
     packed_separated: Packed,
 ) -> None:
-    design, state, out = (
-        _Design(*packed_design),
-        _State(*packed_state),
-        Separated(*packed_separated),
-    )
-    now, bins = frame % KEPT_FRAMES, state.inputs.shape[-1]
-    x, own = state.inputs[now], np.empty(bins, np.float32)
+    design, out = _Design(*packed_design), Separated(*packed_separated)
+    inputs, covariances, weights, recent, beams = packed_state
+    x, everything, noise = inputs[frame % len(inputs)], covariances[-2], covariances[-1]
+    now, bins, learns = frame % KEPT_FRAMES, x.shape[2], frame % _LEARNING_FRAMES == 0
     for m in range(len(x)):
-        gain = np.float32(gains[m])
+        gain = np.float32(in_use[m] / math.sqrt(levels[m]))
         for k in range(bins):
             x[m, 0, k], x[m, 1, k] = gain * transform[m, k].real, gain * transform[m, k].imag
-    learns = frame % _LEARNING_FRAMES == 0
-    outer = _outer(x) if learns else state.covariances[-1]
+    unwanted, total = np.full(bins, np.float32(1)), np.full(bins, np.float32(0))
     if learns:
-        own.fill(1)
-        _learn(state.covariances[-1], outer, own, design.memory)
-    rivals = np.zeros(bins, np.float32)
+        mvdr.learn(everything, x, unwanted, design.memory)
     for slot, f in enumerate(filters):
-        if f.state != ACTIVE and f.state != INACTIVE:
-            state.track_ids[slot] = 0
+        if f.state != ACTIVE:
             continue
-        is_new, state.track_ids[slot] = state.track_ids[slot] != f.track_id, f.track_id
+        beam, own = beams[slot], covariances[slot]
+        if beam.track_id != f.track_id:
+            beam.track_id, beam.formed = f.track_id, -KEPT_FRAMES
+            _copy(everything.ravel(), own.ravel())
+        starts = beam.formed < frame - 1
         for k in range(bins):  # outside the band, a bin goes with the nearest one in it
-            own[k] = owned[slot, min(max(k - design.first_bin, 0), design.band_bins - 1)]
-        if is_new:
-            state.covariances[slot].fill(0)
+            unwanted[k] = 1 - owned[slot, min(max(k - design.first_bin, 0), design.band_bins - 1)]
         if learns:
-            _learn(state.covariances[slot], outer, own, design.memory)
-        if is_new or (frame + slot) % _SOLVING_FRAMES == 0:
-            noise = _unwanted(state.covariances[-1], state.covariances[slot], design.floor, gains)
-            _solve(
-                noise,
-                _steering(f.azimuth, f.elevation, design.slopes, gains, bins),
-                state.weights[slot],
-            )
-        for past in range(frame - LEAD_FRAMES if is_new else frame, frame + 1):
+            mvdr.learn(own, x, unwanted, design.memory)
+        has_turned = abs(wrap(f.azimuth - beam.azimuth)) > _TURN
+        if starts or has_turned or frame - beam.solved >= _SOLVING_FRAMES:
+            beam.solved, beam.azimuth = frame, f.azimuth
+            mvdr.load(own, design.floor, in_use, noise)
+            mvdr.steer(f.azimuth, f.elevation, design.slopes, in_use, weights[slot])
+            mvdr.solve(noise, weights[slot])
+        for past in range(max(frame - LEAD_FRAMES, beam.formed + 1), frame + 1):
             at = past % KEPT_FRAMES
-            _apply(state.weights[slot], state.inputs[at], out.beam[slot, at])
-            out.share[slot, at].fill(1)
-            out.mask[slot, at].fill(1)
-        rate, recent = np.float32(1 if is_new else design.mask_memory), state.recent[slot]
-        beam, active = out.beam[slot, now], np.float32(f.state == ACTIVE)
+            mvdr.apply(weights[slot], inputs[past % len(inputs)], out.beam[slot, at])
+            for k in range(bins):
+                out.share[slot, at, k] = out.mask[slot, at, k] = 1
+        beam.formed, rate = frame, np.float32(1 if starts else design.mask_memory)
         for k in range(bins):
-            recent[0, k] += rate * (beam[k].real ** 2 + beam[k].imag ** 2 + _TINY - recent[0, k])
-            recent[1, k] += rate * (own[k] + _TINY - recent[1, k])
-            rivals[k] += active * recent[0, k]
-    least = np.float32(design.least_gain)
+            power = out.beam[slot, now, k].real ** 2 + out.beam[slot, now, k].imag ** 2
+            recent[slot, 0, k] += rate * (power + TINY - recent[slot, 0, k])
+            recent[slot, 1, k] += rate * (np.float32(1) - unwanted[k] + TINY - recent[slot, 1, k])
+            total[k] += recent[slot, 0, k]
     for slot, f in enumerate(filters):
-        recent, active = state.recent[slot], np.float32(f.state == ACTIVE)
-        for k in range(bins if state.track_ids[slot] else 0):
-            others = max(rivals[k] / recent[0, k] - active, np.float32(0))
-            out.share[slot, now, k] = share = np.float32(1) / (
-                np.float32(1) + np.float32(2) * others**2
-            )
-            out.mask[slot, now, k] = max(share * np.sqrt(recent[1, k]), least)
+        if f.state == ACTIVE:
+            _mask(recent[slot], total, design.least_gain, out.share[slot, now], out.mask[slot, now])
 
 
 @kernel
-def _outer(x: Floats) -> Floats:
-    """x·xᴴ over the bin's amplitude, so that loud moments do not hide the rest."""
-    count, _, bins = x.shape
-    outer, scale = np.empty((count, count, bins), np.float32), np.full(bins, _TINY)
-    for m in range(count):
-        for k in range(bins):
-            scale[k] += x[m, 0, k] ** 2 + x[m, 1, k] ** 2
-    for k in range(bins):
-        scale[k] = np.float32(1) / np.sqrt(scale[k])
-    for m in range(count):
-        for n in range(m + 1):
-            for k in range(bins):
-                outer[n, m, k] = scale[k] * (x[m, 1, k] * x[n, 0, k] - x[m, 0, k] * x[n, 1, k])
-            for k in range(bins):
-                outer[m, n, k] = scale[k] * (x[m, 0, k] * x[n, 0, k] + x[m, 1, k] * x[n, 1, k])
-    return outer
+def _mask(recent: Floats, total: Floats, least_gain: float, share: Floats, mask: Floats) -> None:
+    one, least = np.float32(1), np.float32(least_gain)
+    for k in range(len(total)):
+        share[k] = one / (one + _RIVALRY * (total[k] / max(recent[0, k], TINY) - one) ** 2)
+        mask[k] = max(share[k] * np.sqrt(abs(recent[1, k])), least)
 
 
 @kernel
-def _learn(covariance: Floats, outer: Floats, shares: Floats, memory: float) -> None:
-    rate = np.float32(memory)
-    for m in range(len(outer)):
-        for n in range(len(outer)):
-            for k in range(len(shares)):  # _TINY keeps silence from decaying into denormals
-                target = shares[k] * outer[m, n, k] + _TINY
-                covariance[m, n, k] += rate * (target - covariance[m, n, k])
-
-
-@kernel
-def _unwanted(everything: Floats, own: Floats, floor: Floats, gains: Floats) -> Floats:
-    """The covariance of all but the track's bins, at unit power, with the floor."""
-    count, _, bins = own.shape
-    noise, scale = np.empty_like(own), np.full(bins, _TINY)
-    for m in range(count):
-        for k in range(bins):
-            scale[k] += everything[m, m, k] - np.float32(0.99) * own[m, m, k]
-    for k in range(bins):
-        scale[k] = np.float32(count) / scale[k]
-    for m in range(count):
-        for n in range(count):
-            kept = np.float32(m == n or gains[m] * gains[n] > 0)
-            for k in range(bins):
-                rest = scale[k] * (everything[m, n, k] - own[m, n, k])
-                noise[m, n, k] = kept * (rest + floor[m, n, k])
-    return noise
-
-
-@kernel
-def _steering(azimuth: float, elevation: float, slopes: Floats, gains: Floats, bins: int) -> Floats:
-    """(microphones, 2, bins) of a plane wave. Each pass doubles the bins that are known."""
-    toward, wave = axes(azimuth, elevation)[0], np.empty((len(slopes), 2, bins), np.float32)
-    for m in range(len(slopes)):
-        real, imag, known, phase = wave[m, 0], wave[m, 1], 1, dot(slopes[m], toward)
-        real[0], imag[0] = gains[m] > 0, 0
-        turn = complex(math.cos(phase), math.sin(phase))
-        while known < bins:
-            cos, sin = np.float32(turn.real), np.float32(turn.imag)
-            next_real, next_imag = real[known:], imag[known:]
-            for k in range(min(known, bins - known)):
-                next_real[k] = cos * real[k] - sin * imag[k]
-                next_imag[k] = sin * real[k] + cos * imag[k]
-            known, turn = 2 * known, turn * turn
-    return wave
-
-
-@kernel
-def _solve(noise: Floats, wave: Floats, weights: Floats) -> None:
-    """w = R⁻¹a / aᴴR⁻¹a at every bin, by Gaussian elimination. It uses up `noise` and `wave`."""
-    count, _, bins = wave.shape
-    gain, real, imag = np.zeros((3, bins), np.float32)
-    for j in range(count):
-        for k in range(bins):
-            noise[j, j, k] = np.float32(1) / noise[j, j, k]
-            gain[k] += noise[j, j, k] * (wave[j, 0, k] ** 2 + wave[j, 1, k] ** 2)
-        for m in range(j + 1, count):
-            for k in range(bins):
-                real[k], imag[k] = noise[m, j, k] * noise[j, j, k], noise[j, m, k] * noise[j, j, k]
-            _take(wave[m, 0], real, wave[j, 0], imag, wave[j, 1], -1)
-            _take(wave[m, 1], real, wave[j, 1], imag, wave[j, 0], 1)
-            for n in range(j + 1, m + 1):
-                _take(noise[m, n], real, noise[n, j], imag, noise[j, n], 1)
-                if n < m:
-                    _take(noise[n, m], imag, noise[n, j], real, noise[j, n], -1)
-    for j in range(count - 1, -1, -1):
-        for m in range(j + 1, count):
-            _take(wave[j, 0], noise[m, j], wave[m, 0], noise[j, m], wave[m, 1], 1)
-            _take(wave[j, 1], noise[m, j], wave[m, 1], noise[j, m], wave[m, 0], -1)
-        for part in range(2):
-            for k in range(bins):
-                wave[j, part, k] *= noise[j, j, k]
-                weights[j, part, k] = wave[j, part, k] / gain[k]
-
-
-@kernel
-def _take(target: Floats, a: Floats, b: Floats, c: Floats, d: Floats, sign: int) -> None:
-    """Subtract a·b ± c·d, which is one part of a complex product."""
-    factor = np.float32(sign)
-    for k in range(len(target)):
-        target[k] -= a[k] * b[k] + factor * c[k] * d[k]
-
-
-@kernel
-def _apply(weights: Floats, x: Floats, beam: Complexes) -> None:
-    real, imag = np.zeros((2, len(beam)), np.float32)
-    for m in range(len(x)):
-        for k in range(len(beam)):
-            real[k] += weights[m, 0, k] * x[m, 0, k] + weights[m, 1, k] * x[m, 1, k]
-            imag[k] += weights[m, 0, k] * x[m, 1, k] - weights[m, 1, k] * x[m, 0, k]
-    for k in range(len(beam)):
-        beam[k] = complex(real[k], imag[k])
+def _copy(source: Floats, target: Floats) -> None:
+    """Assigning to a slice would take seconds more to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]

@@ -1,65 +1,58 @@
 """One live track's sound: as statistics of its voice, and as audio."""
 
-from collections import deque
-
 import numpy as np
 
 from talktrack.beams.separation import LEAD_FRAMES, Separator
 from talktrack.beams.synthesis import Synthesizer
+from talktrack.jit import kernel
 from talktrack.results import SPEECH_RATE, Speech
 from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, Features, describe
 from talktrack.speakers.listening import RANGE
 from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.frames import Framing
+from talktrack.types import Complexes, Flags, Floats, Integers
 
-BATCH = 16
-"""Frames are described so many at a time."""
 _AUDIO_BATCH = 8
-_LEAST_GAIN = 0.1
+_LEAST_GAIN = np.float32(0.1)
 """Where another talker has a bin. Deeper holes would change the voice more than the other does."""
-_LEAST_SHARE = 0.3
+_LEAST_SHARE = np.float32(0.3)
 """Of its beam, for a frame to count as the track's voice."""
-_PEAK_DECAY = 0.5
-"""Of the track's peak power, from one batch to the next."""
+_PEAK_DECAY = 0.96
+"""Of the track's peak power, per frame."""
 
 
 class Follower:
     def __init__(self, separator: Separator, framing: Framing, stretch: Stretch) -> None:
         self._separator, self._framing, self.stretch = separator, framing, stretch
         self._slot = separator.slot(stretch.track_id)
-        self.frames, self._peak = 0, 0.0
-        self.active = deque([False] * 2 * CONTEXT, BATCH + CONTEXT)
-        """At each of the latest frames."""
+        self._bins = np.rint(FREQUENCIES_HZ / separator.spacing_hz).astype(int)
+        self.frames = self.unheard = 0
+        """The frames at which the track was active, and the latest of them not yet listened to."""
+        self._peak = 0.0
         self._synthesizer: Synthesizer | None = None
         self._next_frame, self._next_s = 0, 0.0
         """The first frame that is not yet audio, and the time of the next sample."""
 
-    def listen(self) -> Features | None:
-        """Of those frames of the latest batch that hold the track's own voice."""
-        stop, inner = self._separator.frame + 1, slice(CONTEXT, -CONTEXT)
-        beam, share, _ = self._separator.recall(self._slot, stop - BATCH - 2 * CONTEXT, stop)
-        amplitude = np.abs(beam)
-        own = (amplitude * np.maximum(share, _LEAST_GAIN)) ** 2
-        power = own[inner].sum(axis=1)
-        self._peak = max(_PEAK_DECAY * self._peak, float(power.max()))
-        voiced = (amplitude * (share - _LEAST_SHARE))[inner].sum(axis=1) > 0
-        voiced &= (power > self._peak / RANGE) & list(self.active)[:BATCH]
-        if not voiced.any():
-            return None
-        bins = np.rint(FREQUENCIES_HZ / self._separator.spacing_hz).astype(int)
-        return describe(np.pad(own, ((0, 0), (0, 1))).take(bins, 1, mode="clip")).take(voiced)
+    def listen(self, stop_frame: int) -> Features | None:
+        """Of those unheard frames that hold the track's own voice. They lag by `CONTEXT`."""
+        count, self.unheard = self.unheard, 0
+        start_frame = stop_frame - count - 2 * CONTEXT
+        beam, share, _ = self._separator.recall(self._slot, start_frame, stop_frame)
+        own, voiced, self._peak = _own_voice(beam, share, self._bins, self._peak)
+        return describe(own).take(voiced) if voiced.any() else None
 
     def sound(self, time_s: float, wanted: bool, first_frame: int) -> list[Speech]:
         """The audio that the latest frame completes. None is from before `first_frame`."""
         frame, framing = self._separator.frame, self._framing
-        if wanted and not self._synthesizer:
+        if not wanted:
+            return self.flush(frame)
+        if not self._synthesizer:
             self._synthesizer = Synthesizer(framing)
             self._next_frame = max(frame - LEAD_FRAMES, first_frame, self._next_frame)
             lead = (frame - self._next_frame) * framing.hop + framing.length
             self._next_s = time_s - lead / framing.sample_rate
-        if not wanted or frame + 1 - self._next_frame >= _AUDIO_BATCH:
-            return self.flush(frame + 1, last=not wanted)
-        return []
+        is_due = frame + 1 - self._next_frame >= _AUDIO_BATCH
+        return self.flush(frame + 1, last=False) if is_due else []
 
     def flush(self, stop_frame: int, last: bool = True) -> list[Speech]:
         if not self._synthesizer:
@@ -71,3 +64,26 @@ class Follower:
         self._synthesizer = None if last else self._synthesizer
         piece = Speech(stretch.track_id, stretch.speaker_id, start_s, samples)
         return [piece] if len(samples) else []
+
+
+@kernel
+def _own_voice(
+    beam: Complexes, share: Floats, bins: Integers, peak: float
+) -> tuple[Floats, Flags, float]:
+    """The power at `bins`; which frames inside the context are the track's voice; the new peak."""
+    count, known = beam.shape
+    own, power = np.zeros((count, len(bins)), np.float32), np.empty(known, np.float32)
+    voiced = np.zeros(count - 2 * CONTEXT, np.bool_)
+    for frame in range(count):
+        total = surplus = np.float32(0)
+        for k in range(known):
+            whole = beam[frame, k].real ** 2 + beam[frame, k].imag ** 2
+            power[k] = whole * max(share[frame, k], _LEAST_GAIN) ** 2
+            total += power[k]
+            surplus += np.sqrt(whole) * (share[frame, k] - _LEAST_SHARE)
+        for k in range(len(bins)):
+            own[frame, k] = power[bins[k]] if bins[k] < known else 0
+        if CONTEXT <= frame < count - CONTEXT:
+            peak = max(_PEAK_DECAY * peak, float(total))
+            voiced[frame - CONTEXT] = surplus > 0 and total > peak / RANGE
+    return own, voiced, peak

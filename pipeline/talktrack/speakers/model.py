@@ -10,9 +10,9 @@ import numpy as np
 
 from talktrack.errors import InputError
 from talktrack.speakers.background import Background
-from talktrack.speakers.experts import Experts
-from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, Features, describe
-from talktrack.speakers.voice import Statistics, Voice, distances, gather, make_voice
+from talktrack.speakers.experts import DURATION_PAIRS, KINDS, Experts
+from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, HOP_S, Features, describe
+from talktrack.speakers.voice import DISTANCES, Statistics, Voice, distances, gather, make_voice
 from talktrack.types import Floats
 
 BUNDLED = Path(__file__).with_name("speakers.npz")
@@ -26,16 +26,16 @@ class SpeakerModel(NamedTuple):
     """The covariance of the MFCC and LSP within a chunk of anyone's speech."""
     experts: Experts
 
-    def gather(self, features: Features) -> Statistics:
-        return gather(features, self.background)
+    def gather(self, features: Features, hop_s: float = HOP_S) -> Statistics:
+        statistics = gather(features, self.background)
+        return statistics if hop_s == HOP_S else statistics * (hop_s / HOP_S)
 
     def voice(self, statistics: Statistics) -> Voice:
         return make_voice(statistics, self.background, self.common)
 
     def log_odds(self, a: Voice, b: Voice) -> float:
         """That two voices are one person's, if that was as likely as not."""
-        durations_s = np.array([a.duration_s, b.duration_s])
-        return self.experts.log_odds(distances(a, b), (a.kinds + b.kinds) / 2, durations_s)
+        return self.experts.log_odds(distances(a, b), a.kinds + b.kinds, a.duration_s, b.duration_s)
 
     def save(self, path: Path) -> None:
         background = self.background._replace(nuisances=self.background.nuisances.astype("f2"))
@@ -73,8 +73,14 @@ def _read(path: Path, _changed_ns: int) -> SpeakerModel:
         model = SpeakerModel(
             Background(*(file[name].astype(np.float32) for name in Background._fields)),
             file["common"],
-            Experts(*(file[name] for name in Experts._fields)),
+            Experts(
+                file["distances"].astype(np.int8),
+                *(file[n].astype(float) for n in Experts._fields[1:]),
+            ),
         )
-    if not np.isfinite(model.try_out()):
-        raise ValueError("its numbers are not finite")
+    which, shape = model.experts.distances, (KINDS, len(DURATION_PAIRS))
+    fits = {part.shape for part in model.experts} == {(*shape, which.shape[-1])}
+    # Kernels check no index.
+    if not (fits and np.isin(which, range(len(DISTANCES))).all() and np.isfinite(model.try_out())):
+        raise ValueError("its parts do not fit")
     return model

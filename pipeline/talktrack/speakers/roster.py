@@ -19,6 +19,8 @@ from talktrack.speakers.stretch import Stretch
 from talktrack.speakers.voice import Statistics, Voice
 
 _CLEAR_LOG_ODDS = 2.0
+_SURE_LOG_ODDS, _SURE_GROWTH = 7.0, 2.5
+"""A label with such a lead is left alone until the stretch has so many times the speech."""
 _LEAST_WAIT_S = 0.2
 """A briefer track makes no speaker."""
 _MEMORY_S = 120.0
@@ -55,15 +57,18 @@ class Roster:
 
     def judge(self, stretch: Stretch) -> None:
         """Label it with what is known now."""
-        old, scores = stretch.speaker_id, self._log_odds(stretch)
+        if stretch.speech_s < stretch.settled_until_s:
+            return
+        old, stretch.log_odds = stretch.speaker_id, self._log_odds(stretch)
+        scores = self._contested(stretch)
         if old in scores:
             scores[old] += self._settings.switch_log_odds
         elif old is not None:  # it is a newcomer so far
             scores[None] += self._settings.switch_log_odds
-        best = max(scores, key=scores.__getitem__)
+        best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+        lead = scores[best] - scores[others[0]] if others else math.inf
         if best is None:
-            rivals = [score for other, score in scores.items() if other is not None]
-            is_clear = scores[None] - max(rivals, default=-math.inf) > _CLEAR_LOG_ODDS
+            is_clear = lead > _CLEAR_LOG_ODDS
             wait_s = _LEAST_WAIT_S if is_clear else self._settings.newcomer_s
             if stretch.last.time_s - stretch.start_s < wait_s:
                 return
@@ -71,6 +76,10 @@ class Roster:
                 stretch.newcomer_id = self._last_id = self._last_id + 1
             best = stretch.newcomer_id
         stretch.speaker_id = best
+        if lead > _SURE_LOG_ODDS:
+            stretch.settled_until_s = min(_SURE_GROWTH * stretch.speech_s, self._settings.stretch_s)
+        for other in stretch.overlaps_s:
+            other.settled_until_s *= other.speaker_id != best
         if best != old and stretch.last.time_s > stretch.start_s:
             self.corrections.append(Correction(stretch.track_id, stretch.start_s, old, best))
 
@@ -102,24 +111,37 @@ class Roster:
             settings,
         )
         scores: dict[int | None, float] = dict(zip(known, by_place, strict=True))
-        for other, overlap_s in stretch.overlaps_s.items():
-            if other.speaker_id in scores:
-                scores[other.speaker_id] += overlap_log_odds(overlap_s, settings)
         if stretch.statistics and known:
-            voice = self._model.voice(stretch.statistics)
+            voice = stretch.voice = self._model.voice(stretch.statistics)
             for speaker_id, speaker in known.items():
                 by_voice = self._model.log_odds(voice, speaker.voice)
                 scores[speaker_id] += settings.voice_weight * by_voice
         returns = sum(min(s.habit.returns, _SETTLED_RETURNS) for s in known.values())
         return scores | {None: math.log(settings.newcomer_odds / (1 + returns / _SETTLED_RETURNS))}
 
+    def _contested(self, stretch: Stretch) -> dict[int | None, float]:
+        """Its log odds, less what it costs to take a speaker from a stretch that overlaps it.
+
+        An open one can make do with its next best, as after two tracks have crossed and swapped.
+        """
+        scores = dict(stretch.log_odds)
+        for other, overlap_s in stretch.overlaps_s.items():
+            if other.speaker_id is None or other.speaker_id not in scores:
+                continue
+            cost, theirs = -overlap_log_odds(overlap_s, self._settings), dict(other.log_odds)
+            held = theirs.pop(other.speaker_id if other.speaker_id in theirs else None)
+            if theirs and other in self._open:
+                cost = min(cost, max(held - max(theirs.values()), 0) + _CLEAR_LOG_ODDS)
+            scores[other.speaker_id] -= cost
+        return scores
+
     def _known(self, stretch: Stretch) -> dict[int, Speaker]:
         """The speakers, and the newcomers of earlier stretches that are still open."""
         known = dict(self.speakers)
         for other in self._open[: self._open.index(stretch)]:
             if other.speaker_id and other.speaker_id not in known and other.statistics:
-                voice = self._model.voice(other.statistics)
-                known[other.speaker_id] = Speaker(other.statistics, voice, other.last)
+                other.voice = other.voice or self._model.voice(other.statistics)
+                known[other.speaker_id] = Speaker(other.statistics, other.voice, other.last)
         return known
 
     def _move_chance(self, speaker: Speaker, time_s: float) -> float:

@@ -7,8 +7,7 @@ from talktrack.beams.ownership import Beamformer
 from talktrack.beams.separation import Separator
 from talktrack.messages import Spectrum, Step
 from talktrack.results import Correction, Frame, Speech, Track
-from talktrack.speakers.features import HOP_S
-from talktrack.speakers.follower import BATCH, Follower
+from talktrack.speakers.follower import Follower
 from talktrack.speakers.model import load_model
 from talktrack.speakers.places import Sighting
 from talktrack.speakers.roster import Roster
@@ -16,8 +15,8 @@ from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Floats
 
-_EAGER_S = 3.0
-"""A stretch is judged at every batch until it has this much speech, and then at every third."""
+_FIRST_BATCH, _LAST_BATCH, _BATCH_SHARE = 16, 52, 0.4
+"""A track is listened to and judged after so many frames: a share of those that it has had."""
 
 
 class Labeller(Protocol):
@@ -43,36 +42,36 @@ class SpeakerStage:
         self._speech: list[Speech] = []
         self._unbroken_from = 0
 
-    def separate(self, transform: Complexes, gains: Floats, spectrum: Spectrum, step: Step) -> None:
+    def separate(
+        self, transform: Complexes, levels: Floats, spectrum: Spectrum, step: Step
+    ) -> None:
         beams = step.beams or self._beamformer.steer(spectrum, step.filters)
-        self.separator.separate(transform, gains, step.filters, beams.owned)
+        self.separator.separate(transform, levels, spectrum.in_use, step.filters, beams.owned)
 
     def label(self, frame: Frame, audio: bool) -> Frame:
         """The frame with its tracks' speakers and, with `audio`, their sound."""
         time_s, tracks, corrections = frame.time_s, frame.tracks, self.labeller.corrections
-        if not tracks and not self._followers:
+        if [track.track_id for track in tracks] != list(self._followers):
+            self._meet(time_s, tracks)
+        elif not tracks:
             return frame
-        for track_id in sorted(self._followers.keys() - {track.track_id for track in tracks}):
-            follower = self._followers.pop(track_id)
-            self._speech += follower.flush(self.separator.frame)
-            self.labeller.close(follower.stretch)
-        followers = [self._followers.get(t.track_id) or self._begin(time_s, t) for t in tracks]
-        speaking = [f.stretch for f, track in zip(followers, tracks, strict=True) if track.active]
-        for one, other in permutations(speaking, 2):
+        following = list(zip(self._followers.values(), tracks, strict=True))
+        for one, other in permutations([f.stretch for f, track in following if track.active], 2):
             one.overlaps_s[other] += self._framing.hop_s
-        for follower, track in zip(followers, tracks, strict=True):
+        for follower, track in following:
             self._follow(time_s, follower, track)
             self._speech += follower.sound(time_s, audio and track.active, self._unbroken_from)
-        labelled = [
-            track._replace(speaker_id=follower.stretch.speaker_id)
-            for follower, track in zip(followers, tracks, strict=True)
-        ]
-        frame = frame._replace(
-            tracks=tuple(labelled), corrections=tuple(corrections), speech=tuple(self._speech)
-        )
+        labelled = [track.spoken_by(follower.stretch.speaker_id) for follower, track in following]
+        news = tuple(corrections), tuple(self._speech)
         corrections.clear()
         self._speech.clear()
-        return frame
+        return Frame(
+            time_s, tuple(labelled), frame.talker_count, frame.details, frame.faults, *news
+        )
+
+    def compile(self) -> None:
+        """Run the kernel that only a track needs."""
+        Follower(self.separator, self._framing, Stretch(0, Sighting(0, 0, 0))).listen(0)
 
     def flush(self) -> list[Speech]:
         """The audio that is still held back, for when the stream ends."""
@@ -83,27 +82,35 @@ class SpeakerStage:
         """Audio was lost, so each track's sound starts anew."""
         self._speech += self.flush()
 
+    def _meet(self, time_s: float, tracks: tuple[Track, ...]) -> None:
+        """End the followers whose tracks are gone, and give each new track one."""
+        for track_id in sorted(self._followers.keys() - {track.track_id for track in tracks}):
+            follower = self._followers.pop(track_id)
+            self._speech += follower.flush(self.separator.frame)
+            self.labeller.close(follower.stretch)
+        self._followers = {
+            track.track_id: self._followers.get(track.track_id) or self._begin(time_s, track)
+            for track in tracks
+        }
+
     def _begin(self, time_s: float, track: Track) -> Follower:
         sighting = Sighting(time_s, track.azimuth_deg, track.azimuth_std_deg)
-        follower = Follower(self.separator, self._framing, Stretch(track.track_id, sighting))
-        self._followers[track.track_id] = follower
-        self.labeller.open(follower.stretch)
-        return follower
+        self.labeller.open(stretch := Stretch(track.track_id, sighting))
+        return Follower(self.separator, self._framing, stretch)
 
     def _follow(self, time_s: float, follower: Follower, track: Track) -> None:
-        follower.active.append(track.active)
-        follower.frames += 1
-        if follower.frames % BATCH or not any(follower.active):
+        follower.frames += track.active
+        follower.unheard += track.active
+        batch = min(max(_BATCH_SHARE * follower.frames, _FIRST_BATCH), _LAST_BATCH)
+        if follower.unheard < (batch if track.active else 1):
             return
         stretch = follower.stretch
         if track.active:
             stretch.see(time_s, track.azimuth_deg, track.azimuth_std_deg)
-        if features := follower.listen():
-            stretch.hear(self._model.gather(features) * (self._framing.hop_s / HOP_S))
-        is_full = track.active and stretch.speech_s > self._settings.stretch_s
-        if is_full or stretch.speech_s < _EAGER_S or follower.frames % (3 * BATCH) == 0:
-            self.labeller.judge(stretch)
-        if is_full:
+        if features := follower.listen(self.separator.frame + track.active):
+            stretch.hear(self._model.gather(features, self._framing.hop_s))
+        self.labeller.judge(stretch)
+        if track.active and stretch.speech_s > self._settings.stretch_s:
             self.labeller.close(stretch)
             follower.stretch = Stretch(track.track_id, stretch.last)
             self.labeller.open(follower.stretch)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from talktrack.speakers.places import Sighting
-from talktrack.speakers.voice import Statistics
+from talktrack.speakers.voice import Statistics, Voice
 
 _SPEED_S = 1.5
 """The time constant of a talker's speed."""
@@ -20,6 +20,12 @@ class Stretch:
         self.newcomer_id: int | None = None
         """The id that it has whenever it is taken for a new speaker."""
         self.statistics: Statistics | None = None
+        self.voice: Voice | None = None
+        """Of `statistics`, once it was needed."""
+        self.log_odds: dict[int | None, float] = {None: 0.0}
+        """Of each speaker when it was last judged, and of a newcomer as None."""
+        self.settled_until_s = 0.0
+        """The speech that it must have before it is judged again."""
         self.overlaps_s: defaultdict[Stretch, float] = defaultdict(float)
         """For how long each other stretch was active beside this one."""
 
@@ -29,6 +35,7 @@ class Stretch:
 
     def hear(self, statistics: Statistics) -> None:
         self.statistics = self.statistics + statistics if self.statistics else statistics
+        self.voice = None
 
     def see(self, time_s: float, azimuth_deg: float, std_deg: float) -> None:
         gap_s, speed = time_s - self.last.time_s, self.last.speed_deg_s

@@ -73,7 +73,7 @@ def make_voice(statistics: Statistics, background: Background, common: Floats) -
     if statistics.duration_s > LONGEST_S:
         statistics *= LONGEST_S / statistics.duration_s
     frames, total = statistics.moments[0, 0], statistics.moments[0, 1:]
-    scatter = statistics.moments[1:, 1:] - np.outer(total, total / frames)
+    scatter = statistics.moments[1:, 1:] - total[:, None] * (total / frames)
     covariance = (scatter + _PRIOR_FRAMES * common) / (frames + _PRIOR_FRAMES)
     pitches = np.cumsum(statistics.pitches) / statistics.pitches.sum()
     median_hz = np.interp(0.5, pitches, PITCHES_HZ)
@@ -82,10 +82,10 @@ def make_voice(statistics: Statistics, background: Background, common: Floats) -
     supervector = background.supervector(statistics.sums)
     return Voice(
         statistics.duration_s,
-        np.outer([wide, 1 - wide], [1 - high, high]).ravel(),
+        np.array([band * pitch for band in (wide, 1 - wide) for pitch in (1 - high, high)]),
         fit_gaussians(frames, total / frames, covariance),
         pitches,
-        supervector / np.linalg.norm(supervector),
+        supervector / np.sqrt(supervector @ supervector),
     )
 
 

@@ -71,6 +71,8 @@ class Analyzer:
         self._minima = np.full((_NOISE_SPANS, framing.bins), np.inf, np.float32)
         self._progress = np.zeros(1, _PROGRESS)
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), _MICROPHONE)
+        self.levels: Floats = self._microphones["level"]
+        """Each microphone's power against the others', which is evened out."""
         self.health_changed = False
         """Whether `alive` or `copied` changed at the latest frame."""
         self.sound = 0.0
@@ -80,12 +82,6 @@ class Analyzer:
     def alive(self) -> Flags:
         """Which microphones hear the sound that the others do."""
         return self._microphones["alive"]
-
-    @property
-    def gains(self) -> Floats:
-        """What evens the microphones out. Zero for those that are not in use."""
-        gains: Floats = self.in_use / np.sqrt(self._microphones["level"])
-        return gains
 
     @property
     def copied(self) -> bool:
