@@ -102,7 +102,11 @@ def pyaudioanalysis(path: str, turns: list) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         soundfile.write(wav := Path(folder) / "audio.wav", audio, RATE)
         started_s = time.process_time()
-        labels = speaker_diarization(str(wav), 0, mid_step=step_s)[0].astype(int)
+        try:
+            labels = speaker_diarization(str(wav), 0, mid_step=step_s)[0].astype(int)
+        except ValueError as error:
+            print(f"{path} counts as one speaker, as the peer fails: {error}", file=sys.stderr)
+            labels = np.zeros(1, int)
     speech = speech_ticks(audio)
     ticks = labels.take((np.arange(len(speech)) * TICK_S / step_s).astype(int), mode="clip")
     cpu_s = time.process_time() - started_s

@@ -11,7 +11,7 @@ class SpeakerSettings(Document):
     """Whether tracks are given to speakers."""
     model: str = ""
     """A file from train-speakers, in place of the bundled model."""
-    voice_weight: Factor = 1.3
+    voice_weight: Factor = 1.6
     """Multiplies the model's log odds, against those of the direction."""
     newcomer_odds: float = Field(default=0.15, ge=1e-6, le=1e6)
     """That the next to speak is new, against being any one known person."""

@@ -19,7 +19,7 @@ from talktrack.speakers.stretch import Stretch
 from talktrack.speakers.voice import Statistics, Voice
 
 _CLEAR_LOG_ODDS = 2.0
-_SURE_LOG_ODDS, _SURE_GROWTH = 7.0, 2.5
+_SURE_LOG_ODDS, _SURE_GROWTH = 6.0, 2.5
 """A label with such a lead is left alone until the stretch has so many times the speech."""
 _LEAST_WAIT_S = 0.2
 """A briefer track makes no speaker."""

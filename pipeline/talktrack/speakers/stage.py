@@ -15,7 +15,7 @@ from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Floats
 
-_FIRST_BATCH, _LAST_BATCH, _BATCH_SHARE = 16, 52, 0.4
+_FIRST_BATCH, _LAST_BATCH, _BATCH_SHARE = 16, 40, 0.4
 """A track is listened to and judged after so many frames: a share of those that it has had."""
 
 
