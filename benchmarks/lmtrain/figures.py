@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from fnmatch import fnmatch
 from functools import partial
@@ -36,9 +37,10 @@ SMALL_LSTM = Path(__file__).with_name("small-lstm.toml")
 
 
 def lmtrain(*arguments: object) -> Figure:
-    """What a command prints as JSON, with the CPU time of its whole process."""
+    """What a command prints as JSON, with the CPU and clock time of its whole process."""
+    started = time.perf_counter()
     output, cpu_s = timed([sys.executable, "-m", "lmtrain", *map(str, arguments), "--json"])
-    return {**json.loads(output), "cpu_s": cpu_s}
+    return {**json.loads(output), "cpu_s": cpu_s, "clock_s": time.perf_counter() - started}
 
 
 def train(corpus: Path, options: list[str], run: Path) -> Figure:
@@ -47,12 +49,16 @@ def train(corpus: Path, options: list[str], run: Path) -> Figure:
     folder = RunFolder(run)
     last_check = json.loads(folder.metrics.read_text().splitlines()[-1])
     if resumed:  # The time of the whole command is lost, but that of its loop is in the run.
-        figure["cpu_s"] = None
+        figure["cpu_s"] = figure["clock_s"] = None
     return figure | {
         "parameters": load_model(folder).count_parameters(),
         "device": torch.cuda.get_device_name() if torch.cuda.is_available() else "cpu",
         "last_check": last_check,
     }
+
+
+def with_5gram(corpus: Path, options: list[str], run: Path) -> Figure:
+    return train(corpus, options, run) | {"ngram": lmtrain("ngram", run)}
 
 
 def race(ptb: Path, run: Path) -> Figure:
@@ -88,8 +94,12 @@ def figures(text: Path, peer_folder: Path | None) -> dict[str, Callable[[Path], 
         "ptb-5gram": partial(count, ptb),
         "wikitext-5gram": partial(count, wikitext),
         "speed-outputs": lambda _: speed.output_layers(text),
-        "speed-vocabulary": lambda _: speed.vocabulary_sizes(),
+        "speed-vocabulary": lambda _: speed.vocabulary_sizes("bnce"),
         "speed-architectures": lambda _: speed.architectures(text),
+        # These want a GPU.
+        "gpu-speed-batch": lambda _: speed.output_layers(text, "training.streams=200"),
+        "gpu-speed-softmax": lambda _: speed.vocabulary_sizes("softmax"),
+        "gpu-speed-recipes": lambda _: speed.ptb_recipes(text),
         "ptb-default": partial(train, ptb, []),
         "ptb-default-interpolated": partial(interpolate, "ptb-default"),
         "peer-lmtrain": partial(race, ptb),
@@ -108,7 +118,7 @@ def figures(text: Path, peer_folder: Path | None) -> dict[str, Callable[[Path], 
     for recipe in recipe_names():
         if (name := recipe.removeprefix("ptb/")) != recipe:
             known[f"quick-{name}"] = partial(train, ptb, ["--recipe", recipe, "--recipe", "quick"])
-            known[f"thesis-{name}"] = partial(train, ptb, ["--recipe", recipe])
+            known[f"thesis-{name}"] = partial(with_5gram, ptb, ["--recipe", recipe])
     return known
 
 

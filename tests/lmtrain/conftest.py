@@ -45,6 +45,12 @@ def trained(farm, tmp_path_factory):
 
 
 @pytest.fixture
+def hide_gpu(monkeypatch):
+    """Call it, and the rest of the test runs on the CPU."""
+    return lambda: monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["lmtrain", *map(str, arguments)])

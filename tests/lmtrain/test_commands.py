@@ -1,5 +1,6 @@
 """`inspect`, recipes, and the command line's manners."""
 
+import copy
 import csv
 import io
 import subprocess
@@ -33,8 +34,9 @@ def test_nearest_words_by_embedding_and_context_weight(cli, farm, tmp_path):
 def test_temporal_correlation_is_equation_10_11(cli, trained, farm, tmp_path):
     run = lmtrain.load(trained)
     tokens, model = run.encode(farm.path / "train.txt")[:600], run.predictor.model
-    lstm = next(layer for layer in model.modules() if isinstance(layer, torch.nn.LSTM))
-    states, _ = lstm(model.tables.embedding[[0, *tokens[:-1]]])
+    reference = copy.deepcopy(model).cpu()
+    lstm = next(layer for layer in reference.modules() if isinstance(layer, torch.nn.LSTM))
+    states, _ = lstm(reference.tables.embedding[[0, *tokens[:-1]]])
     expected = [torch.cosine_similarity(states[:-d], states[d:]).mean().item() for d in (1, 8)]
     assert inspection.temporal_correlation(run, tokens, [1, 8]) == {
         "lstm": pytest.approx(expected, abs=1e-5)

@@ -58,7 +58,10 @@ def test_train_reports_labelled_perplexities(cli, farm, tmp_path):
     ("recipe", "settings"),
     [
         ("default", ["training.weight_dropout=0.2", "output.samples=9"]),
+        ("default", ["output.kind=softmax"]),
+        ("default", ["output.kind=softmax", "training.weight_dropout=0.2"]),
         ("ptb/wd-srnn", ["training.learning_rate=0.05"]),
+        ("ptb/nmm-l100-f200x2", []),
         ("ptb/nmm-l100-f200x2", ["output.kind=adaptive-bnce", "training.learning_rate=0.01"]),
     ],
 )
@@ -100,7 +103,7 @@ def test_a_killed_run_resumes_and_is_locked_while_it_lives(cli, farm, tmp_path):
     torch.testing.assert_close(weights(killed), weights(whole), rtol=0, atol=0)
 
 
-def test_two_processes_learn_what_one_does(farm, tmp_path):
+def test_two_processes_learn_what_one_does(farm, tmp_path, hide_gpu):
     """Untied, so that the embeddings' gradient is sparse and the output's is dense."""
     settings = [*farm.tiny, *BRIEF, "output.kind=softmax", "model.tied=false", "training.dropout=0"]
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -116,6 +119,7 @@ def test_two_processes_learn_what_one_does(farm, tmp_path):
         timeout=120,
     )
     assert result.returncode == 0, result.stderr
+    hide_gpu()
     one = lmtrain.train(farm.path, tmp_path / "one", overrides=settings)
     expected = one.evaluate(farm.path / "test.txt").perplexity
     assert json.loads(result.stdout)["test"]["perplexity"] == pytest.approx(expected, rel=1e-4)
@@ -124,6 +128,15 @@ def test_two_processes_learn_what_one_does(farm, tmp_path):
     )
     with pytest.raises(lmtrain.LmtrainError, match="2 processes"):
         lmtrain.train(None, tmp_path / "two", resume=True)
+
+
+def test_more_processes_than_gpus_are_refused(cli, farm, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert "--nproc-per-node 1" in cli("train", farm.path, "--out", tmp_path / "run").err
+    assert not (tmp_path / "run").exists()
 
 
 def test_an_existing_run_is_never_changed(cli, farm, trained):

@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from lmtrain.errors import LmtrainError
+
 T = TypeVar("T")
 
 
@@ -19,6 +21,12 @@ def process_group() -> Iterator[None]:
         yield
         return
     if torch.cuda.is_available():
+        processes, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
+        if processes > gpus:
+            raise LmtrainError(
+                f"{processes} processes need a GPU each, and this machine has {gpus}. Give "
+                f"--nproc-per-node {gpus}, or set CUDA_VISIBLE_DEVICES= to train on the CPU."
+            )
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     # The others wait while the first process tokenizes, which takes long on a large corpus.
     dist.init_process_group(

@@ -1,6 +1,7 @@
 """A neural model's exact probabilities, in memory that is bounded whatever the vocabulary."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ class NeuralPredictor:
         state: State = {}
         for start in range(0, len(tokens), _BLOCK_TOKENS):
             block = slice(start, start + _BLOCK_TOKENS)
-            hidden, state = self.model(self._tensor(inputs[block])[:, None], state)
+            hidden, state = self._read(inputs[block], state)
             yield block, hidden[:, 0]
 
     def reader(self) -> Reader:
@@ -52,13 +53,28 @@ class NeuralPredictor:
         @torch.no_grad()
         def read(tokens: Tokens) -> Floats:
             nonlocal state
-            hidden, state = self.model(self._tensor(tokens)[:, None], state)
+            hidden, state = self._read(tokens, state)
             return self.model.scores(hidden[:, 0]).double().softmax(dim=1).cpu().numpy()
 
         return read
 
+    def _read(self, tokens: Tokens, state: State) -> tuple[Tensor, State]:
+        with _full_precision():
+            hidden, state = self.model(self._tensor(tokens)[:, None], state)
+        return hidden, state
+
     def _tensor(self, tokens: Tokens) -> Tensor:
         return torch.from_numpy(np.array(tokens, dtype=np.int64)).to(self.model.device)
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Left alone, torch lets a GPU round the factors in an LSTM to ten bits (TF32)."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
 
 
 def _log_sum_exp_(scores: Tensor) -> Tensor:
