@@ -149,21 +149,6 @@ def try_case(case: Case, rate: int, tally: Counter, times_s: list[float]) -> Non
     found = case.topic in remarked
     right = found and bool(is_right(report, case))
     tally.update(cases=1, found=int(found), right=int(right))
-    if (
-        not right
-        and __import__("os").environ.get("V")
-        and not (case.name[0] == "(" and report.passed)
-    ):
-        print(
-            "##",
-            case.name,
-            len(case.claimed_m),
-            [
-                r.text[:150]
-                for r in report.remarks
-                if r.level in ("fault", "unsure") or r.topic == "size"
-            ],
-        )
     tally.update(passed=int(report.passed and not found))
     if case.kind:
         seen = watch(case.audio, case.claimed_m, rate)

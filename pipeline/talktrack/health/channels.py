@@ -6,8 +6,9 @@ from talktrack.health.evidence import Evidence
 from talktrack.tdoa.spectrum import DEAD_RATIO
 from talktrack.types import Flags
 
-_COPY_LIKENESS = 0.9998
-"""Two microphones each have noise of their own, and stay below this."""
+_COPY_LIKENESS, _COPY_SHARE = 0.9998, 0.25
+"""Two microphones have noise of their own, and stay below this. Copies exceed it in this share of
+the onsets: in the quiet ones, rounding parts them."""
 _STRONG_PEAK, _CHANCE_PEAK = 5.0, 2.9
 """Multiples of chance: a pair that surely hears one sound, and the most that noise averages."""
 _UNRELATED_SHARE = 0.55
@@ -32,7 +33,7 @@ def dead(evidence: Evidence, least: int) -> Flags:
 def copied(evidence: Evidence, least: int) -> Flags:
     """The same as another, but for the gain. Sound cannot tell which is the original."""
     alike = (np.abs(evidence.likeness) > _COPY_LIKENESS).sum(axis=0)
-    flags: Flags = (alike >= max(least, len(evidence.likeness) / 2)).any(axis=1)
+    flags: Flags = (alike >= max(least, _COPY_SHARE * len(evidence.likeness))).any(axis=1)
     return flags
 
 

@@ -49,10 +49,12 @@ class Rounds:
         suspected, _, arrivals = diagnose(evidence, self._positions_m, among, _SUSPICION)
         if suspected == self.findings:
             return last or len(arrivals.time_s) >= _SUSPICION
-        proven = diagnose(evidence, self._positions_m, among, PROOF).findings
-        # A fault may hide for a while, so only the last round takes one back.
-        if last or (proven == suspected and proven.keys() >= self.findings.keys()):
-            if proven != self.findings:
-                self.findings, self._rest_s = proven, _FIRST_REST_S
-            return last or proven == suspected
-        return False
+        proven, _, arrivals = diagnose(evidence, self._positions_m, among, PROOF)
+        # A fault may hide for a while, so it takes a last round of clear sounds to take one back.
+        if not last or len(arrivals.time_s) < PROOF:
+            proven = self.findings | proven
+        if not last and proven != suspected:
+            return False
+        if proven != self.findings:
+            self.findings, self._rest_s = proven, _FIRST_REST_S
+        return True

@@ -40,18 +40,27 @@ class Watch:
         """Call it after the analyzer has seen `transform`."""
         rounds, self._time_s = self._rounds, time_s
         if self._analyzer.health_changed:
-            rounds.restart()
+            before = self.faults
             self._act()
+            if self.faults != before:
+                rounds.restart()
         if time_s >= rounds.resume_s and (onset := self._picker.pick(time_s, transform)):
-            before = rounds.findings
-            rounds.add(onset, self._chosen & self._analyzer.alive)
-            if rounds.findings != before:
+            found = rounds.findings
+            rounds.add(onset, self._chosen & ~self._newly_dead())
+            if rounds.findings != found:
                 self._act()
+
+    def _newly_dead(self) -> Flags:
+        """Those that only the analyzer rules out. A loopback is dead to it in every pause."""
+        dead = ~self._analyzer.alive
+        for kind in UNUSABLE & self._rounds.findings.keys():
+            dead[list(self._rounds.findings[kind])] = False
+        return dead
 
     def _findings(self) -> Findings:
         findings = dict(self._rounds.findings)
-        dead = {*np.flatnonzero(~self._analyzer.alive).tolist(), *findings.get(Kind.DEAD, ())}
-        findings[Kind.DEAD] = tuple(sorted(dead))
+        dead = *np.flatnonzero(self._newly_dead()).tolist(), *findings.get(Kind.DEAD, ())
+        findings[Kind.DEAD] = dead
         return {
             kind: chosen
             for kind, microphones in findings.items()
