@@ -156,22 +156,22 @@ def try_case(case: Case, rate: int, tally: Counter, times_s: list[float]) -> Non
 
 
 def time_watch(folder: Path) -> None:
-    """The least of several runs for each half second, which sheds other programs' load."""
+    """With and without it, by turns for each half second, so that both bear the same load."""
     items = find_items(folder)
     audio = np.concatenate([soundfile.read(item.audio, dtype="float32")[0] for item in items])
     array, rate = load_array(folder / f"{items[0].name}.array.json"), 16000
 
-    def costs_s(watched: bool) -> list[float]:
-        tracker, costs = Tracker(array, rate), []
-        if not watched:
-            tracker._watch.listen = lambda *_: None
-        for block in np.array_split(audio, 2 * len(audio) // rate):
-            started_s = time.thread_time()
-            tracker.process(block)
-            costs.append(time.thread_time() - started_s)
-        return costs
-
-    without, watched = np.min([[costs_s(False), costs_s(True)] for _ in range(7)], axis=0).sum(1)
+    blocks = np.array_split(audio, 2 * len(audio) // rate)
+    costs_s = np.zeros((8, len(blocks), 2))
+    for run, costs in enumerate(costs_s):
+        trackers = Tracker(array, rate), Tracker(array, rate)
+        trackers[0]._watch.listen = lambda *_: None
+        for block, cost in zip(blocks, costs, strict=True):
+            for n in (run % 2, 1 - run % 2):
+                started_s = time.thread_time()
+                trackers[n].process(block)
+                cost[n] = time.thread_time() - started_s
+    without, watched = np.median(costs_s, axis=0).sum(axis=0)
     print(f"over {len(audio) / rate:.0f} s, the watch adds {watched / without - 1:.1%} to the CPU")
 
 

@@ -14,7 +14,7 @@ PROOF = 5
 """The onsets that must show a fault before it is reported."""
 _MISFIT_SHARE = 0.25
 """Of the clear onsets. A wrong order may show from only some of the talkers' places."""
-_PURE_PEAK, _PURE_REACH = 0.85, 0.3
+_PURE_PEAK, _PURE_REACH = 0.97, 0.3
 """A plane wave with no room and no noise has GCCs this high, and comes from no nearer overhead."""
 
 

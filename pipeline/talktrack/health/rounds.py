@@ -11,7 +11,7 @@ _ROUND = 6
 _MOST_ROUNDS = 4
 _SUSPICION = 2
 """The onsets that must show a change for the next round to follow at once."""
-_FIRST_REST_S, _LONGEST_REST_S = 3.0, 30.0
+_FIRST_REST_S, _LONGEST_REST_S = 3.0, 40.0
 """A rest doubles each time that all is well."""
 
 
