@@ -13,6 +13,12 @@ from talktrack.checkup.report import Report
 
 
 @pytest.fixture
+def meeting(meeting):
+    """Its first half, in which three people speak."""
+    return meeting[: 11 * RATE]
+
+
+@pytest.fixture
 def check(run, tmp_path):
     """The result has `array`, the corrected one, if that was written."""
 

@@ -65,7 +65,7 @@ def open_device(name: str, array: MicrophoneArray, channels: int, rate: int | No
 
 
 def record_clip(device: Device, turns: Sequence[Turn], say: Callable[[str], None]) -> Clip:
-    rate, kept = device.sample_rate, []
+    rate, kept, silence = device.sample_rate, [], ""
     total_s = sum(turn.duration_s for turn in turns)
     if _affordable(total_s, rate, device.channels) < round(total_s * rate):
         raise InputError(f"{total_s:g} s of this device is too much to hold: lower --seconds")
@@ -81,12 +81,15 @@ def record_clip(device: Device, turns: Sequence[Turn], say: Callable[[str], None
                     kept += [item.samples] * turn.is_kept
                 elif item.state == "disconnected":
                     raise InputError(f"{device.name} stopped giving audio: plug it in again")
-                elif item.state == "silent":
-                    raise InputError(item.detail)
+                elif item.state == "silent":  # as a noise gate also is, until someone speaks
+                    silence = item.detail
     finally:
         device.stop()
         list(items)  # closes the device
-    return Clip(np.concatenate(kept), rate, lost / rate)
+    samples = np.concatenate(kept)
+    if silence and not samples.any():
+        raise InputError(silence)
+    return Clip(samples, rate, lost / rate)
 
 
 def _affordable(duration_s: float, sample_rate: int, channels: int) -> int:

@@ -66,7 +66,10 @@ def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float
 def _cause(is_mirrored: bool, turn_deg: float) -> str:
     if not is_mirrored:
         return f"the array is turned, which  --rotate {turn_deg:.0f}  makes up for"
-    return "the array is mirrored, as when it is upside down or numbered the other way round"
+    return (
+        "the array is mirrored, as when it is upside down or numbered the other way round. "
+        "--rotate cannot mend that, but the corrected array does"
+    )
 
 
 def _repair(report: Report, mirror_deg: float | None, turn_deg: float) -> None:

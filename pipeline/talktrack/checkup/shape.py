@@ -7,6 +7,7 @@ from talktrack.checkup.order import Order, explains, find_order
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.health.diagnosis import PROOF, is_refuted
 from talktrack.health.fit import Fit
+from talktrack.health.wording import listed
 from talktrack.types import Floats
 
 _SPARE_MICROPHONES = 3
@@ -38,6 +39,8 @@ def confirm_shape(report: Report, hearing: Hearing) -> None:
 def repair_shape(report: Report, hearing: Hearing) -> bool:
     """Says whether it found a repair."""
     order = find_order(hearing.positions_m, hearing.arrivals.lead_m)
+    if order and (order.sources == np.arange(len(order.sources))).all():
+        order = None  # it is the one that was refuted
     stray = None if order and order.is_sure else _find_stray(hearing)
     channels = hearing.channels[hearing.working]
     if stray is not None:
@@ -65,7 +68,11 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
 def _reorder(report: Report, hearing: Hearing, order: Order) -> None:
     channels = hearing.channels
     channels[hearing.working] = channels[hearing.working[order.sources]]
-    text = f'{_MISFIT}, but do in another order: "channels": {channels.tolist()}'
+    moved = channels != hearing.channels
+    text = (
+        f"{_MISFIT}, but do in another order: the array should have "
+        f"{listed(channels[moved].tolist())} where it has {listed(hearing.channels[moved].tolist())}"
+    )
     if not order.is_sure:
         text += ". Other orders fit too: check again, and walk around the array as you talk"
     report.say(Level.FAULT, "order", text)
