@@ -69,10 +69,8 @@ def _reorder(report: Report, hearing: Hearing, order: Order) -> None:
     channels = hearing.channels
     channels[hearing.working] = channels[hearing.working[order.sources]]
     moved = channels != hearing.channels
-    text = (
-        f"{_MISFIT}, but do in another order: the array should have "
-        f"{listed(channels[moved].tolist())} where it has {listed(hearing.channels[moved].tolist())}"
-    )
+    right, wrong = (listed(some[moved].tolist()) for some in (channels, hearing.channels))
+    text = f"{_MISFIT}, but do in another order: the array should have {right} where it has {wrong}"
     if not order.is_sure:
         text += ". Other orders fit too: check again, and walk around the array as you talk"
     report.say(Level.FAULT, "order", text)
