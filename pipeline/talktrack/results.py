@@ -55,7 +55,7 @@ class Fault(NamedTuple):
     """Something wrong with the microphones, or with the array's description."""
 
     kind: str
-    """dead, unrelated, inverted, copied, clipped, geometry or no_azimuth."""
+    """dead, unrelated, inverted, copied, clipped, common_noise, geometry or no_azimuth."""
     channels: tuple[int, ...]
     """The audio channels at fault. Empty where it is the array as a whole."""
     left_out: bool

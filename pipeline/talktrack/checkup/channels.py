@@ -71,6 +71,8 @@ def check_channels(report: Report, clip: Clip, hearing: Hearing) -> None:
                 report.say(Level.FAULT, kind, inflect(role, [channel]))
         else:
             report.say(Level.FAULT, kind, describe(kind, sorted(channels)))
+    if Kind.COMMON_NOISE in hearing.findings:
+        report.say(Level.FAULT, Kind.COMMON_NOISE, describe(Kind.COMMON_NOISE, ()))
     if not faults and hearing.is_enough:
         report.say(Level.OK, "channels", f"all {len(hearing.channels)} microphones work")
     if UNUSABLE & faults.keys() and can_track(hearing):

@@ -54,9 +54,13 @@ def hear(clip: Clip, array: MicrophoneArray) -> Hearing:
         analyzer.analyze(transform)
         if onset := picker.pick(time_s, transform):
             parts.append(examiner.examine([onset]))
+    no_arrivals = Arrivals(np.zeros(0), np.zeros((0, count)))
     if parts:
-        return Hearing(array, *diagnose(joined(parts), array.positions_m, np.ones(count, bool)))
+        heard = Hearing(array, *diagnose(joined(parts), array.positions_m, np.ones(count, bool)))
+        if analyzer.common_noise.lasts and Kind.COPIED not in heard.findings:
+            return Hearing(array, {Kind.COMMON_NOISE: ()}, everyone, no_arrivals)  # it hides delays
+        return heard
     if analyzer.copied:  # it takes such frames for silence, so they have no onsets
         nothing = Arrivals(np.zeros(0), np.zeros((0, 0)))
         return Hearing(array, {Kind.COPIED: tuple(range(count))}, everyone[:0], nothing)
-    return Hearing(array, {}, everyone, Arrivals(np.zeros(0), np.zeros((0, count))))
+    return Hearing(array, {}, everyone, no_arrivals)

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     UNRELATED = "unrelated"
     INVERTED = "inverted"
     CLIPPED = "clipped"
+    COMMON_NOISE = "common_noise"
     GEOMETRY = "geometry"
     NO_AZIMUTH = "no_azimuth"
 

@@ -22,7 +22,7 @@ class Watch:
         self._channels = self._array.channel_map(self._array.channel_count)
         self._picker, self._rounds = OnsetPicker(setup.framing, analyzer), Rounds(setup)
         self._chosen = np.ones(len(self._channels), bool)
-        self._time_s = 0.0
+        self._time_s, self._has_common_noise = 0.0, False
         self.faults: tuple[Fault, ...] = ()
         self.hears_azimuth = True
 
@@ -44,6 +44,9 @@ class Watch:
             self._act()
             if self.faults != before:
                 rounds.restart()
+        if self._analyzer.common_noise.lasts != self._has_common_noise:
+            self._has_common_noise = not self._has_common_noise
+            self._act()
         if time_s >= rounds.resume_s and (onset := self._picker.pick(time_s, transform)):
             found = rounds.findings
             rounds.add(onset, self._chosen & ~self._newly_dead())
@@ -79,6 +82,8 @@ class Watch:
             channels, left_out = tuple(sorted(self._channels)), not self._array.faces_talkers
             self._announce([Fault(Kind.COPIED.value, channels, left_out, ALL_COPIES)])
             return
+        if self._has_common_noise:
+            findings[Kind.COMMON_NOISE] = ()
         if not self.hears_azimuth:
             findings[Kind.NO_AZIMUTH] = ()
         self._announce([self._fault(kind, findings[kind]) for kind in Kind if kind in findings])

@@ -18,6 +18,8 @@ _WORDS = {
     Kind.CLIPPED: ("clip{s}", "lower the gain"),
 }
 _OF_THE_ARRAY = {
+    Kind.COMMON_NOISE: "the same noise is on every channel, so the angles may be wrong: look for "
+    "a ground loop or a noisy power supply, or for a fan that faces the array squarely",
     Kind.GEOMETRY: "the delays between the channels do not fit the array, so the angles may be "
     "wrong: talktrack check looks for the channel order or the size that fits",
     Kind.NO_AZIMUTH: "the channels that work cannot tell the azimuth, so there are no tracks",

@@ -93,6 +93,9 @@ def _cut(samples: Floats, held: int, window: Floats, hop: int, frames: Floats) -
             source, target = samples[microphone, frame * hop :], frames[frame, microphone]
             for i in range(len(window)):
                 target[i] = source[i] * window[i]
+            # A channel that stands still, at a DC offset or at full scale, is as good as silent.
+            if source[0] == source[1] and (source[: len(window)] == source[0]).all():
+                target[:] = 0
         rest = samples[microphone, len(frames) * hop : held]
         for i in range(len(rest)):
             samples[microphone, i] = rest[i]

@@ -8,6 +8,7 @@ import numpy as np
 
 from talktrack.jit import kernel
 from talktrack.messages import Spectrum
+from talktrack.tdoa.common_noise import CommonNoise
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Flags, Floats, Packed, Records
@@ -73,6 +74,7 @@ class Analyzer:
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), _MICROPHONE)
         self.levels: Floats = self._microphones["level"]
         """Each microphone's power against the others', which is evened out."""
+        self.common_noise = CommonNoise(setup)
         self.health_changed = False
         """Whether `alive` or `copied` changed at the latest frame."""
         self.sound = 0.0
@@ -91,7 +93,7 @@ class Analyzer:
     def analyze(self, transform: Complexes) -> Spectrum:
         """`transform` is (microphones, FFT bins)."""
         self.health_changed, self.sound = _analyze(
-            transform,
+            self.common_noise.remove(transform, self.in_use),
             tuple(self._rates),
             self._progress,
             self._recent,

@@ -1,0 +1,147 @@
+"""Take out steady noise that is the same on every channel, as a supply or a ground loop adds it.
+
+It would pull every delay toward zero. In the bins that it fills, the microphones' mean is taken
+from each of them, which leaves most of a talker. Audio without such noise is not touched.
+"""
+
+import numpy as np
+
+from talktrack.arrays.diffuse import diffuse_coherence
+from talktrack.jit import kernel
+from talktrack.tdoa.setup import Setup
+from talktrack.types import Complexes, Flags, Floats
+
+_PERIOD_S = 0.064
+"""The time between looks at the noise."""
+_SMOOTHING_S = 0.15
+_WINDOW_S, _SPANS = 3.0, 8
+"""The floors are the least powers in this time, which moves in this many steps."""
+_FIRST_LOOKS = 2
+"""Until these have been averaged, the power is too rough to be a floor."""
+_MARGIN = 3.0
+"""In a filled bin, the mean's floor over the rest's is this many times a diffuse field's."""
+_STEADY_FREEDOM = 6
+"""With fewer microphones than this besides the mean, the rest's floor dips low by chance."""
+_LEAST_SHARE = 0.25
+"""Of the bins. Fewer are filled by chance, or by a hum that the noise floor deals with."""
+_HYSTERESIS = 3.0
+"""Once the noise is found, both thresholds fall by this factor."""
+
+
+class CommonNoise:
+    def __init__(self, setup: Setup) -> None:
+        array, framing = setup.array, setup.framing
+        self._first_bin, bins = framing.first_bin, framing.band_bins
+        share = diffuse_coherence(array.positions_m, framing.frequencies_hz[:bins]).mean((1, 2))
+        caution = max(_STEADY_FREEDOM / (len(array.microphones) - 1), 1)
+        self._thresholds = caution * np.maximum(_MARGIN * share / (1 - share), 1)
+        # In front of a line or an upright plane, a talker would be taken out with the noise.
+        self._removes = not array.faces_talkers
+        self._period = max(round(_PERIOD_S / framing.hop_s), 1)
+        self._rate = framing.forgetting(_SMOOTHING_S / self._period)
+        self._span = max(round(_WINDOW_S / _SPANS / framing.hop_s / self._period), 1)
+        self._recent = np.zeros((2, bins), np.float32)
+        self._minima = np.full((_SPANS, 2, bins), np.inf, np.float32)
+        self._filled = np.zeros(bins, bool)
+        self._frames = self._looks = self._found_looks = 0
+
+    @property
+    def lasts(self) -> bool:
+        """Whether it has outlasted the window, as a talker at the stream's start would not."""
+        return self._found_looks > _SPANS * self._span
+
+    def remove(self, transform: Complexes, in_use: Flags) -> Complexes:
+        """`transform` is (microphones, FFT bins), and is not changed."""
+        if self._frames % self._period == 0:
+            self._look(transform, in_use)
+        self._frames += 1
+        # At the first frame no bin is filled, but the kernel compiles before it is urgent.
+        if self._removes and (self._found_looks or self._frames == 1):
+            return _subtract_mean(transform, in_use, self._first_bin, self._filled)
+        return transform
+
+    def _look(self, transform: Complexes, in_use: Flags) -> None:
+        rate = max(self._rate, 1 / (self._looks + 1))
+        if not _smooth_powers(transform, in_use, self._first_bin, rate, self._recent):
+            return
+        span, step = divmod(self._looks, self._span)
+        self._looks += 1
+        if self._looks > _FIRST_LOOKS:
+            ease = _HYSTERESIS if self._found_looks else 1.0
+            share = _find_filled(
+                self._recent,
+                self._minima,
+                span % _SPANS,
+                not step,
+                self._thresholds,
+                ease,
+                self._filled,
+            )
+            self._found_looks = self._found_looks + 1 if share * ease > _LEAST_SHARE else 0
+
+
+@kernel
+def _mean(transform: Complexes, in_use: Flags, first_bin: int, bins: int) -> Complexes:
+    mean, part = np.zeros(bins, np.complex64), np.float32(1 / in_use.sum())
+    for m in range(len(in_use)):
+        row = transform[m, first_bin:]
+        for k in range(bins * in_use[m]):
+            mean[k] += part * row[k]
+    return mean
+
+
+@kernel
+def _smooth_powers(
+    transform: Complexes, in_use: Flags, first_bin: int, rate: float, recent: Floats
+) -> bool:
+    """Of the microphones' mean, and of the rest. Digital silence is skipped, and gives False."""
+    bins, part = recent.shape[1], np.float32(1 / in_use.sum())
+    mean, rest = _mean(transform, in_use, first_bin, bins), np.zeros(bins, np.float32)
+    if not mean.any():
+        return False
+    for m in range(len(in_use)):
+        row = transform[m, first_bin:]
+        for k in range(bins * in_use[m]):
+            gap = row[k] - mean[k]
+            rest[k] += part * (gap.real**2 + gap.imag**2)
+    for k in range(bins):
+        recent[0, k] += rate * (mean[k].real ** 2 + mean[k].imag ** 2 - recent[0, k])
+        recent[1, k] += rate * (rest[k] - recent[1, k])
+    return True
+
+
+@kernel
+def _find_filled(
+    recent: Floats,
+    minima: Floats,
+    span: int,
+    is_new_span: bool,
+    thresholds: Floats,
+    ease: float,
+    filled: Flags,
+) -> float:
+    """Track both floors by minimum statistics, and compare them. Returns the share of bins."""
+    floors = recent.copy()
+    for part in range(2):
+        newest, floor = minima[span, part], floors[part]
+        for k in range(len(filled)):
+            newest[k] = floor[k] if is_new_span else min(newest[k], floor[k])
+        for older in minima:
+            for k in range(len(filled)):
+                floor[k] = min(floor[k], older[part, k])
+    for k in range(len(filled)):
+        filled[k] = floors[0, k] * (ease if filled[k] else 1) > thresholds[k] * floors[1, k]
+    return float(filled.sum() / len(filled))
+
+
+@kernel
+def _subtract_mean(transform: Complexes, in_use: Flags, first_bin: int, filled: Flags) -> Complexes:
+    """Channels that are exact copies stay so, for the analyzer to report."""
+    mean, cleaned = _mean(transform, in_use, first_bin, len(filled)), transform.copy()
+    differs = False
+    for m in range(len(in_use)):
+        row, first = cleaned[m, first_bin:], transform[0, first_bin:]
+        for k in range(len(filled) * in_use[m]):
+            differs |= row[k] != first[k]
+            row[k] -= mean[k] if filled[k] else np.complex64(0)
+    return cleaned if differs else transform
