@@ -26,6 +26,22 @@ def kernel(function: Function) -> Function:
         return cast(Function, _compiler(**_OPTIONS)(function))
 
 
+def direct(function: Function) -> Function:
+    """A kernel for one caller, whose arguments must keep the types and layouts of its first call.
+
+    numba's own check of them takes longer than most of a frame's kernels do.
+    """
+    compiled: Any = function if numba.config.DISABLE_JIT else None
+
+    def call(*arguments: object) -> object:
+        nonlocal compiled
+        if compiled is None:
+            compiled = cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why the first run is slow. numba sends no event for a kernel found on disk."""
 

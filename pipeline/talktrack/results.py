@@ -1,5 +1,6 @@
 """What a tracker reports."""
 
+from functools import partial
 from typing import NamedTuple
 
 from talktrack.types import Floats
@@ -28,8 +29,11 @@ class Track(NamedTuple):
     """From 0 to 1: how sure it is that someone is speaking there."""
 
     def spoken_by(self, speaker_id: int | None) -> "Track":
-        """As `_replace` does, in a third of the time."""
-        return tuple.__new__(Track, (*self[:5], speaker_id, *self[6:]))
+        return make_track((*self[:5], speaker_id, *self[6:]))
+
+
+make_track = partial(tuple.__new__, Track)
+"""As `Track._make`, in a third of the time."""
 
 
 class Candidate(NamedTuple):

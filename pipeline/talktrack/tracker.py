@@ -12,7 +12,7 @@ from talktrack.chains.stages import make_chain
 from talktrack.details import Inspector
 from talktrack.errors import InputError
 from talktrack.health.watch import Watch
-from talktrack.messages import DEAD
+from talktrack.messages import DEAD, FILTER
 from talktrack.results import Fault, Frame
 from talktrack.settings import Settings
 from talktrack.speakers.stage import SpeakerStage
@@ -141,17 +141,20 @@ class Tracker:
     def _step(self, time_s: float, transform: Complexes) -> Frame:
         spectrum = self.analyzer.analyze(transform)
         step = self.chain.step(spectrum, self._loss_ratio)
+        filters = np.ascontiguousarray(step.filters, FILTER)  # a chain of your own may give a view
         self._watch.listen(time_s, transform)
-        tracks = self._reporter.report(step.filters) if self._watch.hears_azimuth else ()
+        tracks = self._reporter.report(filters) if self._watch.hears_azimuth else ()
         # A Kalman filter on a random walk (7.2.2.3), at its steady gain
         self._talker_count += self._count_gain * (
             sum([t.active for t in tracks]) - self._talker_count
         )
         details = self._inspector.describe(transform, step) if self.details else None
-        frame = Frame(time_s, tracks, round(self._talker_count, 2), details, self._watch.faults)
+        frame = Frame(
+            time_s, tracks, round(100 * self._talker_count) / 100, details, self._watch.faults
+        )
         if not self.speakers:
             return frame
-        self.speakers.separate(transform, self.analyzer.levels, spectrum, step)
+        self.speakers.separate(transform, self.analyzer.levels, spectrum, filters, step.beams)
         return self.speakers.label(frame, self.audio)
 
     @cached_property

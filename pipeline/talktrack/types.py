@@ -12,7 +12,3 @@ Flags: TypeAlias = NDArray[np.bool_]
 Record: TypeAlias = Any
 """One element of a structured array; the dtype beside each use names its fields."""
 Records: TypeAlias = NDArray[Any]
-Packed: TypeAlias = tuple[Any, ...]
-"""A named tuple as a plain one, for a kernel that is called at every frame and names it again.
-numba takes a microsecond to recognize a named tuple, and a frame passes ten of them.
-In a kernel with a comprehension, only read its arrays: numba drops the writes as dead code."""

@@ -57,7 +57,7 @@ def load(covariance: Floats, floor: Floats, in_use: Flags, noise: Floats) -> Non
 
 @kernel
 def steer(azimuth: float, elevation: float, slopes: Floats, in_use: Flags, wave: Floats) -> None:
-    """A plane wave, whose phase gains slopes·direction per bin. Each pass doubles the bins known."""
+    """A plane wave, whose phase gains slopes·direction per bin. Each pass doubles the bins."""
     toward, bins = axes(azimuth, elevation)[0], wave.shape[2]
     for m in range(len(slopes)):
         real, imag, known, phase = wave[m, 0], wave[m, 1], 1, dot(slopes[m], toward)

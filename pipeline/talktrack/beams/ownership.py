@@ -12,13 +12,15 @@ import numpy as np
 from talktrack.arrays.diffuse import diffuse_whitening
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
 from talktrack.directions import axes, dot, fit_step
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import ACTIVE, BEAM, DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Flags, Floats, Integers, Packed, Record, Records
+from talktrack.types import Flags, Floats, Integers, Record, Records
 
 _LEADS = 513
 """Steering vectors are looked up, at this many leads: to about 0.05°."""
+_SAME_GAIN_LEADS = 6
+"""A beam's gain hardly changes within so many of them, which is a degree or two."""
 _FITS = 256
 """Likelihood ratios are looked up, at this many fits."""
 _MOST_FREEDOM = 8
@@ -42,6 +44,9 @@ class _Steering(NamedTuple):
     least_prior: float
     memory: float
     band_bins: int
+    gains: Floats
+    """(filters, bins): each beam's aᴴΓ⁻¹a, at its `gain_leads`."""
+    gain_leads: Integers
 
 
 class Beamformer:
@@ -56,12 +61,12 @@ class Beamformer:
         self._beams = Beams(np.zeros(filters, BEAM), fit, owned, np.zeros(framing.bins, np.float32))
         self._beams.summary["gain"] = self._settings.gain
         self._beams.summary["phase_var"] = np.radians(self._settings.phase_std_deg) ** 2
-        self._in_use = b""
+        self._in_use, self._steer = b"", direct(_steer)
 
     def steer(self, spectrum: Spectrum, expected: Records) -> Beams:
         if spectrum.in_use.tobytes() != self._in_use:
             self._in_use, self._steering = spectrum.in_use.tobytes(), self._prepare(spectrum.in_use)
-        _steer(tuple(spectrum), expected, tuple(self._steering), *self._beams)
+        self._steer(spectrum, expected, self._steering, self._beams)
         return self._beams
 
     def _prepare(self, in_use: Flags) -> _Steering:
@@ -86,20 +91,14 @@ class Beamformer:
             settings.least_prior,
             framing.forgetting(settings.memory_s),
             framing.band_bins,
+            np.zeros_like(self._beams.fit),
+            np.full((len(self._beams.fit), len(in_use)), -_LEADS),
         )
 
 
 @kernel
-def _steer(
-    packed_spectrum: Packed,
-    filters: Records,
-    packed_steering: Packed,
-    summary: Records,
-    fit: Floats,
-    owned: Floats,
-    tracked: Floats,
-) -> None:
-    spectrum, steering = Spectrum(*packed_spectrum), _Steering(*packed_steering)
+def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Beams) -> None:
+    summary, fit, owned, tracked = beams
     live = [slot for slot in range(len(filters)) if filters[slot].state != DEAD]
     for k in range(len(tracked)):
         tracked[k] = 0
@@ -112,7 +111,8 @@ def _steer(
         toward = axes(filters[slot].azimuth, filters[slot].elevation)[0]
         for m, slope in enumerate(steering.slopes):
             leads[slot, m] = int(dot(slope, toward) / steering.lead_step_s + _LEADS / 2)
-        _fit(white, energy, steering.whitening, steering.waves, leads[slot], fit[slot])
+        _update_gain(steering, leads[slot], steering.gain_leads[slot], steering.gains[slot])
+        _fit(white, energy, steering.waves, leads[slot], steering.gains[slot], fit[slot])
         if filters[slot].age_s == 0:
             summary[slot].recent_share = 0
         prior = np.float32(steering.least_prior + summary[slot].recent_share)
@@ -148,23 +148,36 @@ def _whiten(real: Floats, imag: Floats, whitening: Floats) -> tuple[Floats, Floa
 
 
 @kernel
-def _fit(
-    white: Floats, energy: Floats, whitening: Floats, waves: Floats, leads: Integers, fit: Floats
-) -> None:
-    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x), for the steering vector a with these leads."""
-    bins = len(fit)
-    real, imag, gain = np.zeros((3, bins), np.float32)
+def _update_gain(steering: _Steering, leads: Integers, gain_leads: Integers, gain: Floats) -> None:
+    """aᴴΓ⁻¹a, for the steering vector a with these leads, unless it is known for nearly those."""
+    moved = 0
     for m in range(len(leads)):
-        i = leads[m]
+        moved = max(moved, abs(leads[m] - gain_leads[m]))
+    if moved <= _SAME_GAIN_LEADS:
+        return
+    whitening, waves = steering.whitening, steering.waves
+    for k in range(len(gain)):
+        gain[k] = 0
+    for m in range(len(leads)):
+        i = gain_leads[m] = leads[m]
+        for n in range(m + 1):
+            j, times = leads[n], np.float32(1 if n == m else 2)
+            for k in range(len(gain)):
+                agreement = waves[i, 0, k] * waves[j, 0, k] + waves[i, 1, k] * waves[j, 1, k]
+                gain[k] += times * whitening[m, n, k] * agreement
+
+
+@kernel
+def _fit(
+    white: Floats, energy: Floats, waves: Floats, leads: Integers, gain: Floats, fit: Floats
+) -> None:
+    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x)."""
+    bins = len(fit)
+    real, imag = np.zeros((2, bins), np.float32)
+    for m, i in enumerate(leads):
         for k in range(bins):
             real[k] += waves[i, 0, k] * white[m, 0, k] + waves[i, 1, k] * white[m, 1, k]
             imag[k] += waves[i, 0, k] * white[m, 1, k] - waves[i, 1, k] * white[m, 0, k]
-            gain[k] += whitening[m, m, k]
-        for n in range(m):
-            j = leads[n]
-            for k in range(bins):
-                agreement = waves[i, 0, k] * waves[j, 0, k] + waves[i, 1, k] * waves[j, 1, k]
-                gain[k] += np.float32(2) * whitening[m, n, k] * agreement
     for k in range(bins):
         fit[k] = min((real[k] ** 2 + imag[k] ** 2) / (gain[k] * energy[k] + _SMALL), np.float32(1))
 

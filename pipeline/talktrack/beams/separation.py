@@ -14,10 +14,10 @@ from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
 from talktrack.beams import mvdr
 from talktrack.beams.mvdr import TINY
 from talktrack.directions import wrap
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import ACTIVE
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Complexes, Flags, Floats, Packed, Records
+from talktrack.types import Complexes, Flags, Floats, Records
 
 HIGH_HZ = 8000
 KEPT_FRAMES = 64
@@ -77,7 +77,7 @@ class Separator:
         count = len(positions_m)
         diffuse = diffuse_coherence(positions_m, spacing_hz * np.arange(bins))
         floor = settings.diffuse_loading * np.tril(diffuse) + settings.loading * np.eye(count)
-        design = _Design(
+        self._design = _Design(
             2 * np.pi * spacing_hz * positions_m / SPEED_OF_SOUND_M_S,
             np.ascontiguousarray(floor.transpose(1, 2, 0), np.float32),
             framing.first_bin,
@@ -97,14 +97,15 @@ class Separator:
         self.separated = Separated(np.zeros(shape, np.complex64), *np.zeros((2, *shape), "f4"))
         self.frame = -1
         """The number of the latest frame."""
-        self._packed = tuple(design), tuple(self.state), tuple(self.separated)
+        self._separate = direct(_separate)
 
     def separate(
         self, transform: Complexes, levels: Floats, in_use: Flags, filters: Records, owned: Floats
     ) -> None:
         """`levels` has each microphone's power against the others'."""
         self.frame += 1
-        _separate(self.frame, transform, levels, in_use, filters, owned, *self._packed)
+        own = self._design, self.state, self.separated
+        self._separate(self.frame, transform, levels, in_use, filters, owned, *own)
 
     def slot(self, track_id: int) -> int:
         return int((self.state.beams["track_id"] == track_id).argmax())
@@ -124,12 +125,11 @@ def _separate(
     in_use: Flags,
     filters: Records,
     owned: Floats,
-    packed_design: Packed,
-    packed_state: Packed,
-    packed_separated: Packed,
+    design: _Design,
+    state: _State,
+    out: Separated,
 ) -> None:
-    design, out = _Design(*packed_design), Separated(*packed_separated)
-    inputs, covariances, weights, recent, beams = packed_state
+    inputs, covariances, weights, recent, beams = state
     x, everything, noise = inputs[frame % len(inputs)], covariances[-2], covariances[-1]
     now, bins, learns = frame % KEPT_FRAMES, x.shape[2], frame % _LEARNING_FRAMES == 0
     for m in range(len(x)):

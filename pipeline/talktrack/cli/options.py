@@ -16,7 +16,7 @@ ArrayOption = Annotated[
     typer.Option(
         "--array",
         metavar="ARRAY",
-        help="A preset such as av163, uca:COUNT:RADIUS_M, or a JSON file of positions.",
+        help="A preset such as av163, uca:COUNT:RADIUS_M, or a file: JSON, x y z, or ODAS's.",
     ),
 ]
 ConfigOption = Annotated[

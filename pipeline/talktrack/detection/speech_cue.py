@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.detection.speech_features import FeatureExtractor
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
@@ -45,7 +45,7 @@ class SpeechCue:
         filters = setup.settings.bank.max_filters
         self._extractor, self._weights = FeatureExtractor(setup), weights or Weights.load()
         self._states = np.zeros((filters, len(self._weights.output) - 1), np.float32)
-        self._speech = np.zeros(filters)
+        self._speech, self._listen = np.zeros(filters), direct(_listen)
 
     def listen(
         self, spectrum: Spectrum, beams: Beams, filters: Records, loss_ratio: float
@@ -55,13 +55,13 @@ class SpeechCue:
         Also sets each beam's `gain` and `phase_var`.
         """
         self.features = self._extractor.extract(spectrum, beams, filters)
-        _listen(
+        self._listen(
             self.features,
             filters,
             beams.summary,
             *self._weights,
             self._states,
-            loss_ratio,
+            float(loss_ratio),
             self._speech,
         )
         return self._speech

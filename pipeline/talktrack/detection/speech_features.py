@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import wrap
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Floats, Integers, Packed, Record, Records
+from talktrack.types import Floats, Integers, Record, Records
 
 BAND_EDGES_HZ = (0, 450, 950, 1450, 2200, 3200, 4200, 5700, 7200)
 BANDS = len(BAND_EDGES_HZ) - 1
@@ -88,12 +88,12 @@ class FeatureExtractor:
             np.zeros(filters, np.int64),
             np.zeros(1),
         )
-        self._features = np.zeros(filters, FEATURES)
+        self._features, self._extract = np.zeros(filters, FEATURES), direct(_extract)
         self._table = self._features.view(np.float32).reshape(filters, FEATURE_COUNT)
 
     def extract(self, spectrum: Spectrum, beams: Beams, filters: Records) -> Floats:
         """(filters, FEATURE_COUNT). A dead filter's row is stale."""
-        _extract(tuple(spectrum), tuple(beams), filters, self._memory, self._features)
+        self._extract(spectrum, beams, filters, self._memory, self._features)
         return self._table
 
 
@@ -105,13 +105,12 @@ def _log_ratio(power: float, reference: float) -> float:
 
 @kernel
 def _extract(
-    packed_spectrum: Packed,
-    packed_beams: Packed,
+    spectrum: Spectrum,
+    beams: Beams,
     filters: Records,
     memory: _Memory,
     features: Records,
 ) -> None:
-    spectrum, beams = Spectrum(*packed_spectrum), Beams(*packed_beams)
     edges, traces = memory.band_edges, memory.traces
     weights, snrs = np.empty((2, BANDS))
     total = 0.0

@@ -3,19 +3,24 @@
 import numpy as np
 
 from talktrack.directions import axes, fit_step, fold, limit_step
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
 from talktrack.messages import Correlation
 from talktrack.tdoa.mixtures import Mixtures
+from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Integers, Record, Records
 
 _SOLVES = 4
 
 
 class Psrp(GridLocalizer):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._run = direct(_search)
+
     def _search(self, correlation: Correlation, mixtures: Mixtures) -> int:
-        return _search(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
+        return self._run(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
 
 
 @kernel

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.speakers.features import CEPSTRA, MOVING_CEPSTRA, ORDER
-from talktrack.types import Floats, Integers, Packed
+from talktrack.types import Floats, Integers
 
 _MFCC_WIDTH = CEPSTRA + 2 * MOVING_CEPSTRA
 WIDTH = _MFCC_WIDTH + 3 * ORDER
@@ -58,12 +58,12 @@ class Gaussians(NamedTuple):
 
 def fit_gaussians(frames: float, mean: Floats, covariance: Floats) -> Gaussians:
     """From the mean and the covariance of all `WIDTH` columns."""
-    return Gaussians(frames, *_fit(mean, covariance, _COLUMNS, _SIZES, _FULL))
+    return Gaussians(float(frames), *_fit(mean, covariance, _COLUMNS, _SIZES, _FULL))
 
 
 def gaussian_distances(a: Gaussians, b: Gaussians) -> Floats:
     """The value of each of `TRIPLETS`. For ΔBIC it is the θ at which (1) is zero."""
-    distances: Floats = _distances(tuple(a), tuple(b), _SIZES, _FULL).ravel()[_VALID]
+    distances: Floats = _compare(a, b, _SIZES, _FULL).ravel()[_VALID]
     return distances
 
 
@@ -96,9 +96,8 @@ def _fit(
 
 
 @kernel
-def _distances(packed_a: Packed, packed_b: Packed, sizes: Integers, full: Integers) -> Floats:
+def _distances(a: Gaussians, b: Gaussians, sizes: Integers, full: Integers) -> Floats:
     """(models, metrics)."""
-    a, b = Gaussians(*packed_a), Gaussians(*packed_b)
     distances, frames, start = np.empty((len(sizes), 5)), a.frames + b.frames, 0
     share_a, share_b = a.frames / frames, b.frames / frames
     for model, d in enumerate(sizes):
@@ -209,3 +208,6 @@ def _invert(matrix: Floats, inverse: Floats) -> float:
         for j in range(i + 1):
             inverse[i, j] = inverse[j, i] = _dot(columns[i, i:], columns[j, i:])
     return log_determinant
+
+
+_compare = direct(_distances)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from talktrack.beams.ownership import Beamformer
 from talktrack.beams.separation import Separator
-from talktrack.messages import Spectrum, Step
+from talktrack.messages import Beams, Spectrum
 from talktrack.results import Correction, Frame, Speech, Track
 from talktrack.speakers.follower import Follower
 from talktrack.speakers.model import load_model
@@ -13,7 +13,7 @@ from talktrack.speakers.places import Sighting
 from talktrack.speakers.roster import Roster
 from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Complexes, Floats
+from talktrack.types import Complexes, Floats, Records
 
 _FIRST_BATCH, _LAST_BATCH, _BATCH_SHARE = 16, 40, 0.4
 """A track is listened to and judged after so many frames: a share of those that it has had."""
@@ -43,10 +43,15 @@ class SpeakerStage:
         self._unbroken_from = 0
 
     def separate(
-        self, transform: Complexes, levels: Floats, spectrum: Spectrum, step: Step
+        self,
+        transform: Complexes,
+        levels: Floats,
+        spectrum: Spectrum,
+        filters: Records,
+        beams: Beams | None,
     ) -> None:
-        beams = step.beams or self._beamformer.steer(spectrum, step.filters)
-        self.separator.separate(transform, levels, spectrum.in_use, step.filters, beams.owned)
+        owned = (beams or self._beamformer.steer(spectrum, filters)).owned
+        self.separator.separate(transform, levels, spectrum.in_use, filters, owned)
 
     def label(self, frame: Frame, audio: bool) -> Frame:
         """The frame with its tracks' speakers and, with `audio`, their sound."""

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import Correlation, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import TINY
@@ -27,7 +27,7 @@ class Correlator:
         self._waves = np.array([np.cos(phase), np.sin(phase)], np.float32)
         self._cross = np.zeros((2, len(self._pairs), framing.bins), np.float32)
         self._values = np.zeros((len(self._pairs), 2 * lags.zero + 1), np.float32)
-        self._mean_weight = 0.0
+        self._accumulate, self._mean_weight = direct(_accumulate), 0.0
         self._frame = 0
 
     def correlate(self, spectrum: Spectrum, tracked: Floats | None = None) -> Correlation | None:
@@ -37,7 +37,7 @@ class Correlator:
         """
         settings, tracked = self._settings, self._untracked if tracked is None else tracked
         real, imag, _, _, weight, in_use = spectrum
-        total = _accumulate(
+        total = self._accumulate(
             real, imag, weight, tracked, settings.tracked_bin_discount, self._rate, self._cross
         )
         self._mean_weight += self._rate * (total / self._band_bins - self._mean_weight)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.messages import Spectrum
 from talktrack.tdoa.common_noise import CommonNoise
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Complexes, Flags, Floats, Packed, Records
+from talktrack.types import Complexes, Flags, Floats, Records
 
 TINY = np.float32(1e-30)
 """Far below any recording's power: it keeps digital silence from 0/0 and from denormals."""
@@ -74,6 +74,7 @@ class Analyzer:
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), _MICROPHONE)
         self.levels: Floats = self._microphones["level"]
         """Each microphone's power against the others', which is evened out."""
+        self._analyze = direct(_analyze)
         self.common_noise = CommonNoise(setup)
         self.health_changed = False
         """Whether `alive` or `copied` changed at the latest frame."""
@@ -92,14 +93,14 @@ class Analyzer:
 
     def analyze(self, transform: Complexes) -> Spectrum:
         """`transform` is (microphones, FFT bins)."""
-        self.health_changed, self.sound = _analyze(
+        self.health_changed, self.sound = self._analyze(
             self.common_noise.remove(transform, self.in_use),
-            tuple(self._rates),
+            self._rates,
             self._progress,
             self._recent,
             self._minima,
             self._microphones,
-            tuple(self._spectrum),
+            self._spectrum,
         )
         return self._spectrum
 
@@ -119,14 +120,13 @@ def spectra(
 @kernel
 def _analyze(
     transform: Complexes,
-    packed_rates: Packed,
+    rates: _Rates,
     state: Records,
     recent: Floats,
     minima: Floats,
     microphones: Records,
-    packed_spectrum: Packed,
+    spectrum: Spectrum,
 ) -> tuple[bool, float]:
-    rates, spectrum = _Rates(*packed_rates), Spectrum(*packed_spectrum)
     real, imag, power, noise, weight, in_use = spectrum
     progress, changed, sound = state[0], False, 0.0
     silent = not _normalize(transform, rates, microphones, spectrum)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import fold, wrap
-from talktrack.jit import kernel
-from talktrack.messages import ACTIVE, BEAM, BIRTH, DEAD, FILTER, Beams
+from talktrack.jit import direct, kernel
+from talktrack.messages import ACTIVE, BEAM, BIRTH, CANDIDATE, DEAD, FILTER, Beams
 from talktrack.tdoa.setup import Setup
 from talktrack.tracking import lifecycle, motion
-from talktrack.types import Flags, Floats, Packed, Record, Records
+from talktrack.types import Flags, Floats, Record, Records
 
 _ELEVATION_VAR_RATIO = 9.0
 _LEVEL_S = 0.15
@@ -65,11 +65,12 @@ class FilterBank:
         window = max(round(setup.settings.lifecycle.activity_window_s / framing.hop_s), 1)
         self._heard = np.zeros((settings.max_filters, window), bool)
         self._modes = motion.make_modes(settings, framing.hop_s)
+        self._predict, self._update = direct(_predict), direct(_update)
         self.filters = np.zeros(settings.max_filters, FILTER)
 
     def predict(self) -> Records:
         """Move every filter on by one hop."""
-        _predict(
+        self._predict(
             self.filters,
             self._modes,
             self._model.hop_s,
@@ -85,16 +86,16 @@ class FilterBank:
 
     def update(self, candidates: Records, beams: Beams | None, speech: Floats | None) -> Records:
         """`speech` is the cue's probability for each filter."""
-        self._last_id = _update(
+        self._last_id = self._update(
             self.filters,
             self._modes,
-            candidates,
+            np.ascontiguousarray(candidates, CANDIDATE),  # a stage of your own may give a view
             beams.summary if beams else _NO_BEAMS,
             _NO_SPEECH if speech is None else speech,
             self._heard,
             self._front,
-            tuple(self._model),
-            tuple(self._rules),
+            self._model,
+            self._rules,
             self._last_id,
         )
         return self.filters
@@ -124,11 +125,10 @@ def _update(
     speech: Floats,
     heard: Flags,
     front: Floats,
-    packed_model: Packed,
-    packed_rules: Packed,
+    model: _Model,
+    rules: lifecycle.Rules,
     last_id: int,
 ) -> int:
-    model, rules = _Model(*packed_model), lifecycle.Rules(*packed_rules)
     for slot, f in enumerate(filters):
         if f.state != DEAD:
             if len(beams):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from talktrack.directions import fold
-from talktrack.jit import kernel
+from talktrack.jit import direct, kernel
 from talktrack.localization.grid import STEEPEST_DEG
 from talktrack.messages import ACTIVE, INACTIVE
-from talktrack.results import Track
+from talktrack.results import Track, make_track
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
 
@@ -36,13 +36,14 @@ class Reporter:
         self._lead_s = settings.spectrum.frame_s / 2
         self._front = array.front
         self._sectors_deg = np.reshape(settings.ignore_sectors_deg, (-1, 2))
+        self._fill = direct(_fill)
         self._rows = np.zeros(
             max(settings.bank.max_filters, settings.localization.candidates), _ROW
         )
 
     def report(self, filters: Records) -> tuple[Track, ...]:
         """The active and inactive tracks, by id."""
-        count = _fill(
+        count = self._fill(
             filters,
             self._var_scale,
             self._bias_var,
@@ -57,9 +58,7 @@ class Reporter:
         hears_up = self._hears_elevation
         return tuple(
             [
-                Track._make(
-                    (id_, azimuth, up if hears_up else None, std, active, None, level, sure)
-                )
+                make_track((id_, azimuth, up if hears_up else None, std, active, None, level, sure))
                 for id_, azimuth, up, std, active, level, sure in rows
             ]
         )
