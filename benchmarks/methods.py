@@ -24,7 +24,7 @@ def table(title: str, items: list[Item], methods: list[str], measures: tuple[str
     report = Report()
     for method in methods:
         for item in items:
-            report.run_method(item, method, method_settings(method))
+            report.run_method(item, method, method_settings(f"{method}+speakers.enabled=false"))
         figures = report.figures(method)
         cells = " | ".join(f"{figures[name]:.1f}" for name in measures)
         print(f"| {method} | {cells} | {figures['real_time_factor']:.4f} |", flush=True)

@@ -4,7 +4,7 @@
 
 SPEECH_DIR is as for make_scenes.py, and no speech is used twice in a conversation. Each has one
 room and one noise. A channel has 2 to 6 people in turns of 1 to 10 s, as NAME.flac and NAME.rttm.
-A meeting is a scene for the 8-microphone array, in which people sit, change seats or walk.
+A meeting is a scene for an array, in which people sit, change seats or walk.
 The held-out split is every fourth `train` speaker: tune with a model that was trained on the rest.
 """
 
@@ -27,7 +27,7 @@ HABITS = ("sit", "swap", "sit", "wander", "walk")
 
 
 class Conversation(RandomScene):
-    def make(self, meeting: bool) -> Scene:
+    def make(self, meeting: bool, array: str) -> Scene:
         rng, habit = self.rng, HABITS[self.seed % len(HABITS)] if meeting else "sit"
         count = {"wander": (1, 3), "walk": (2, 4), "swap": (3, 5)}.get(habit, (2, 7 - meeting))
         voices = rng.choice(len(self.voices), rng.integers(*count), replace=False)
@@ -47,7 +47,7 @@ class Conversation(RandomScene):
             "seed": self.seed,
             "room": {"size_m": self.size_m, "rt60_s": rng.uniform(0.2, 0.7)},
             "array": {
-                "geometry": "uca:8:0.1" if meeting else "uca:2:0.05",
+                "geometry": array if meeting else "uca:2:0.05",
                 "position_m": self.centre_m,
                 "position_error_m": 0.0005,
                 "gain_error_db": 1,
@@ -133,6 +133,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first conversation's number")
     parser.add_argument("--kind", choices=["channel", "meeting"], required=True)
     parser.add_argument("--split", choices=["held-out", "test"], required=True)
+    parser.add_argument("--array", default="uca:8:0.1", help="for a meeting")
     arguments = parser.parse_args()
     split, step = ("test", 1) if arguments.split == "test" else ("train", 4)
     with (arguments.speech / "speakers.csv").open() as file:
@@ -142,7 +143,7 @@ def main() -> None:
     for seed in range(arguments.first, arguments.first + arguments.count):
         with tempfile.TemporaryDirectory() as folder:
             meeting, stem = arguments.kind == "meeting", arguments.out / f"{seed:05}"
-            scene = Conversation(seed, voices, Path(folder), "plain").make(meeting)
+            scene = Conversation(seed, voices, Path(folder), "plain").make(meeting, arguments.array)
             if meeting:
                 render(scene, Path(folder)).save(stem)
             else:

@@ -110,7 +110,11 @@ class RecordingCue(SpeechCue):
 def collect(scene: Item, weights: Weights | None) -> list[Life]:
     """With no weights yet, the bank goes by the filters' activity."""
     audio, rate = soundfile.read(scene.audio, dtype="float32")
-    tracker = Tracker(scene.array, rate, Settings().changed("detection.speech_cue=false"))
+    tracker = Tracker(
+        scene.array,
+        rate,
+        Settings().changed("detection.speech_cue=false", "speakers.enabled=false"),
+    )
     tracker.chain.cue = cue = RecordingCue(tracker.setup, weights)
     ends_s = np.array([frame.time_s for frame in tracker.process(audio)])
     bank = np.frombuffer(cue.bank, FILTER).reshape(len(ends_s), -1)

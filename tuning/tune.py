@@ -82,7 +82,11 @@ def costs(scenes: list[Item], trials: list[Settings]) -> np.ndarray:
             scene.read_truth().as_heard_by(scene.array),
         )
         for settings, results in zip(trials, tallies, strict=True):
-            rows = frame_rows(Tracker(scene.array, rate, settings).process(audio))
+            rows = frame_rows(
+                Tracker(scene.array, rate, settings.changed("speakers.enabled=false")).process(
+                    audio
+                )
+            )
             results.append(tally(Matching(truth, in_force(rows, truth.times_s), Rules()), False))
     minutes = len(scenes) * truth.duration_s / 60
     scores = [figures(Tally.pooled(results)) for results in tallies]

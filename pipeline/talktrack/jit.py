@@ -51,7 +51,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not self.said and event.data["dispatcher"].__module__.startswith("talktrack"):
             self.said = True
             logging.getLogger("talktrack").warning(
-                "Compiling for this machine: up to half a minute, and only at a method's first use."
+                "Compiling for this machine: up to a minute, and only at a method's first use."
             )
 
     def on_end(self, event: Any) -> None:

@@ -148,7 +148,8 @@ def trials(seed, count=1500):
     shared, own = rng.standard_normal((count, 1)), rng.standard_normal((count, 4))
     values = np.exp(different[:, None] * [2, 1.5, 1, 0] + [0.6, 0.6, 0.6, 0] * shared + 0.8 * own)
     thresholds = maxent.choose_thresholds(values, different, np.zeros(4, bool))
-    return maxent.votes(values, thresholds), different
+    shares = rng.uniform(0.5, 1, count)
+    return maxent.Trials(maxent.votes(values, thresholds), different * 1.0, shares / shares.sum())
 
 
 def test_thresholds_run_from_mean_to_mean_through_the_equiprobable_point():
@@ -167,31 +168,31 @@ def test_thresholds_run_from_mean_to_mean_through_the_equiprobable_point():
 
 @given(seeds)
 def test_iterative_scaling_is_logistic_regression(seed):
-    votes, different = trials(seed)
-    weights = maxent.induce(votes, different.astype(float), 6, 0)
+    votes, different, shares = drawn = trials(seed)
+    weights = maxent.induce(drawn, 6, 0)
     chosen = votes[:, weights != 0].astype(float)
     reference = LogisticRegression(
         C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-9
     )
     assert chosen.shape[1] == 6
     assert weights[weights != 0] == pytest.approx(
-        reference.fit(chosen, different).coef_[0], abs=2e-3
+        reference.fit(chosen, different, shares).coef_[0], abs=2e-3
     )
 
 
 def test_induction_takes_the_feature_that_gains_most_and_no_useless_one():
-    votes, different = trials(0)
+    votes, different, shares = drawn = trials(0)
     log_odds, signs = 0.5 * votes[:, 13], 2 * different - 1
-    steps, gains = maxent.best_steps(votes, different.astype(float), log_odds)
+    steps, gains = maxent.best_steps(drawn, log_odds)
     for feature, column in enumerate(votes.T):
         best = scipy.optimize.minimize_scalar(
-            lambda step, column=column: -log_expit(signs * (log_odds + step * column)).mean()
+            lambda step, column=column: -log_expit(signs * (log_odds + step * column)) @ shares
         )
         assert steps[feature] == pytest.approx(best.x, abs=0.02)
         assert gains[feature] == pytest.approx(
-            -log_expit(signs * log_odds).mean() - best.fun, abs=1e-4
+            -log_expit(signs * log_odds) @ shares - best.fun, abs=1e-4
         )
-    weights = maxent.induce(votes, different.astype(float), 30, 0.01).reshape(4, 9)
+    weights = maxent.induce(drawn, 30, 0.01).reshape(4, 9)
     assert weights[0].any()
     assert not weights[3].any()
 

@@ -4,7 +4,7 @@ import csv
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,10 +23,9 @@ from talktrack.cli.batch import (
 from talktrack.cli.options import ConfigOption, ModelOption, SetOption, load_settings
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
-from talktrack.output.atomic import replacing, text_output
+from talktrack.output.atomic import text_output
 
 if TYPE_CHECKING:
-    from talktrack.diarization.audio import SpeakerAudio
     from talktrack.diarization.result import Diarization
 
 _PLOTS = ["png", "svg", "pdf"]
@@ -65,14 +64,14 @@ def diarize(
     changes: SetOption = None,
 ) -> None:
     """Find who spoke when in recordings, and write it as RTTM."""
+    from talktrack.diarization.listing import checked_listing
+
     if audio_dir and not array:
         raise InputError("--audio-dir needs --array: one channel cannot part the voices")
     settings = load_settings(config, changes, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
     none: list[Path | None] = [None] * len(inputs)
-    lists = [audio_dir and audio_dir / f"{input_name(path)}.speakers.txt" for path in inputs]
-    for listing in filter(None, lists):
-        _forget_if_incomplete(listing)
+    lists = [audio_dir and checked_listing(audio_dir, input_name(path)) for path in inputs]
     run_batch(
         Diarizing(geometry, settings, speakers),
         inputs,
@@ -86,22 +85,6 @@ def diarize(
         keep=[Path(array) if array else None, config],
         model=settings.speakers.model,
     )
-
-
-def _listed(listing: Path) -> list[Path]:
-    """The audio files that an earlier run wrote beside its list of them."""
-    prefix = listing.name.removesuffix("s.txt")
-    with suppress(OSError, UnicodeError):
-        names = listing.read_text("utf-8").splitlines()
-        return [listing.parent / Path(name).name for name in names if name.startswith(prefix)]
-    return []
-
-
-def _forget_if_incomplete(listing: Path) -> None:
-    """A rerun checks only the list, since the number of files is not known beforehand."""
-    if len(present := [path for path in _listed(listing) if path.exists()]) < len(_listed(listing)):
-        with replacing(listing) as draft:
-            draft.write_text("".join(f"{path.name}\n" for path in present), "utf-8")
 
 
 @dataclass(frozen=True)
@@ -123,6 +106,7 @@ class Diarizing:
     def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
         from talktrack.diarization import diarize
         from talktrack.diarization.audio import SpeakerAudio
+        from talktrack.diarization.listing import write_listed
         from talktrack.diarization.plot import draw_timeline
         from talktrack.diarization.result import TalkTime
 
@@ -139,7 +123,7 @@ class Diarizing:
             if plot:
                 draw_timeline(found, name, plot)
             if audio and listing:
-                _write_audio(audio, found, name, listing)
+                write_listed(audio, found, name, listing)
         with text_output(rttm) as file:
             file.write(found.rttm(name))
         if len(found.speakers) < (self.speakers or 1):
@@ -147,18 +131,6 @@ class Diarizing:
             logging.getLogger("talktrack").warning("It has %s that can be found.", heard)
         if watched and found.turns:
             _print_summary(name, found)
-
-
-def _write_audio(audio: "SpeakerAudio", found: "Diarization", name: str, draft: Path) -> None:
-    from talktrack.diarization.result import speaker_name
-
-    paths = [draft.parent / f"{name}.{speaker_name(speaker)}.wav" for speaker in found.speakers]
-    with ExitStack() as stack:
-        for speaker, path in zip(found.speakers, paths, strict=True):
-            audio.write(speaker, found.duration_s, stack.enter_context(replacing(path)))
-    for stale in set(_listed(draft.parent / f"{name}.speakers.txt")) - set(paths):
-        stale.unlink(missing_ok=True)
-    draft.write_text("".join(f"{path.name}\n" for path in paths), "utf-8")
 
 
 def _print_summary(name: str, found: "Diarization") -> None:

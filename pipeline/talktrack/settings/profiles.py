@@ -31,7 +31,9 @@ PROFILES: dict[str, dict[str, Any]] = {
             "birth_s": 0.3,
             "survival_s": 0.1,
             "hangover_s": 0.0,
+            "leap_deg": 180.0,
         },
         "single_talker": {"restart_s": 3600.0},
+        "speakers": {"enabled": False},
     },
 }

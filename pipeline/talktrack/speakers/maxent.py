@@ -4,6 +4,8 @@ A binary feature f(x, b) is 1 where its threshold predicts the class b, and so (
 log q(different)/q(same) = Σ λ·vote, with a vote of +1 above the threshold and -1 below it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
@@ -14,7 +16,7 @@ _THETAS = np.linspace(1, 5, THRESHOLDS)
 _NEWTON_STEPS = 3
 _LONGEST_STEP = 1.0
 """Newton's method overshoots where the likelihood is flat."""
-_ROUGH, _EXACT = 1e-3, 1e-6
+_ROUGH, _EXACT = 1e-3, 1e-5
 """How nearly the constraints (15) must hold: while features are chosen, and in the end."""
 _MOST_ITERATIONS = 20_000
 
@@ -42,47 +44,65 @@ def votes(distances: Floats, thresholds: Floats) -> Floats:
     return np.where(above, np.float32(1), np.float32(-1)).reshape(len(distances), -1)
 
 
-def induce(votes: Floats, different: Floats, most: int, least_gain: float) -> Floats:
+class Trials(NamedTuple):
+    """The pairs that an expert learns from."""
+
+    votes: Floats
+    """(pairs, features)."""
+    different: Floats
+    """Each pair's label, from 0 to 1."""
+    shares: Floats
+    """Each pair's weight: the empirical distribution (14). They sum to 1."""
+
+    def of(self, features: list[int]) -> "Trials":
+        return self._replace(votes=self.votes[:, features].astype(float))
+
+
+def induce(trials: Trials, most: int, least_gain: float) -> Floats:
     """Each feature's λ: add the one that gains most (16), refit all, and repeat.
 
-    `different` is each pair's label, from 0 to 1. `least_gain` is in nats per pair.
+    `least_gain` is in nats per pair.
     """
-    weights = np.zeros(votes.shape[1])
+    weights = np.zeros(trials.votes.shape[1])
     active: list[int] = []
     for _ in range(most):
-        steps, gains = best_steps(votes, different, votes @ weights.astype(np.float32))
+        steps, gains = best_steps(trials, trials.votes @ weights.astype(np.float32))
         gains[active] = 0
         if gains[best := int(gains.argmax())] < least_gain:
             break
         active.append(best)
         weights[best] = steps[best]
-        weights[active] = scale_iteratively(votes[:, active], different, weights[active], _ROUGH)
+        weights[active] = scale_iteratively(trials.of(active), weights[active], _ROUGH)
     if active:
-        weights[active] = scale_iteratively(votes[:, active], different, weights[active], _EXACT)
+        weights[active] = scale_iteratively(trials.of(active), weights[active], _EXACT)
     return weights
 
 
-def best_steps(votes: Floats, different: Floats, log_odds: Floats) -> tuple[Floats, Floats]:
+def best_steps(trials: Trials, log_odds: Floats) -> tuple[Floats, Floats]:
     """For each feature alone, the best α of (17) by Newton's method, and its gain (16)."""
-    steps, pairs = np.zeros(votes.shape[1], np.float32), len(votes)
-    observed = different.astype(np.float32) @ votes
+    votes, different, shares = (np.asarray(part, np.float32) for part in trials)
+    steps, observed = np.zeros(votes.shape[1], np.float32), (shares * different) @ votes
+    odds = np.exp(log_odds)[:, None]
+
+    def partitions() -> Floats:
+        """1 + odds·exp(α·vote), with one exponential for each feature."""
+        sums: Floats = 1 + odds * (np.cosh(steps) + votes * np.sinh(steps))
+        return sums
+
     for _ in range(_NEWTON_STEPS):
-        q = 0.5 + 0.5 * np.tanh(0.5 * (log_odds[:, None] + votes * steps))
-        slope = observed - np.einsum("pf,pf->f", q, votes)
-        curvature = np.einsum("pf,pf->f", q, 1 - q) + 1e-6
+        q = 1 - 1 / partitions()
+        slope, curvature = observed - shares @ (q * votes), shares @ (q * (1 - q)) + 1e-9
         steps += np.clip(slope / curvature, -_LONGEST_STEP, _LONGEST_STEP)
-    before, after = np.exp(log_odds), np.exp(log_odds[:, None] + votes * steps)
-    log_partitions = np.log((1 + after) / (1 + before[:, None])).sum(axis=0)
-    return steps, (steps * observed - log_partitions) / pairs
+    return steps, steps * observed - shares @ np.log(partitions() / (1 + odds))
 
 
-def scale_iteratively(votes: Floats, different: Floats, start: Floats, tolerance: float) -> Floats:
+def scale_iteratively(trials: Trials, start: Floats, tolerance: float) -> Floats:
     """Generalized iterative scaling (20, 21). Momentum carries it through long, flat valleys."""
-    votes = votes.astype(float)
+    votes, different, shares = trials
 
     def expected(q: Floats) -> Floats:
         """Of each f(x, b), where b is "different" with probability q."""
-        return 0.5 + (q - 0.5) @ votes / len(votes)
+        return 0.5 + (shares * (q - 0.5)) @ votes
 
     empirical, weights, ahead, run = expected(different), start, start, 0
     for _ in range(_MOST_ITERATIONS):

@@ -13,22 +13,24 @@ from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
 from talktrack.speakers.model import SpeakerModel
 from talktrack.speakers.training.mixture import fit_mixture, fit_nuisances
 from talktrack.speakers.training.pairs import draw_pairs
-from talktrack.speakers.training.people import Person
+from talktrack.speakers.training.people import Person, usual_spectrum
 from talktrack.speakers.training.rooms import Room
 from talktrack.speakers.voice import DISTANCES, Voice, gather, make_voice
 from talktrack.types import Floats, Records
 
 _FOLDS = 4
 _ROOM_PEOPLE = 25
-_NARROW_EVERY = 5
+_NARROW_EVERY = 3
 _CHUNK_FRAMES = round(3.0 / HOP_S)
 _EXCERPT_S = 16.0
-_MOST_FEATURES = 40
-_LEAST_PAIRS = 200
-"""With fewer, an expert borrows the pairs of the nearest durations, and then of other voices."""
-_LEAST_GAIN = 3.5
-"""In nats over all of an expert's pairs: about what the best of hundreds gains by chance."""
-_DOUBT = 0.002
+_MOST_FEATURES = 24
+_LEAST_PAIRS, _LEAST_SHARE = 200, 0.015
+"""Of all pairs. With fewer, an expert borrows from the nearest durations, or the other band."""
+_OTHER_GENDER = 0.6
+"""What the other gender's pairs count: each has too few people to learn from alone."""
+_LEAST_GAIN = 1.5
+"""In nats over all of an expert's pairs."""
+_DOUBT = 0.004
 """The share of labels taken to be wrong. It keeps λ finite where the classes do not overlap."""
 _IS_BIC = np.array([name.endswith("BIC") for name in DISTANCES])
 
@@ -39,7 +41,7 @@ def train(
     """The same people give the same model. `advance` is told each share of the work done."""
     rng = np.random.default_rng(0)
     people = [people[index] for index in rng.permutation(len(people))]
-    usual = np.mean([person.spectrum for person in people], axis=0)
+    usual = usual_spectrum(people)
     mixture, common, supervectors = _fit_background(people, usual, rooms, rng)
     advance(0.2)
     # The experts must see how the supervectors do on people whom the nuisances were not fitted to.
@@ -105,17 +107,19 @@ def fit_experts(pairs: Records) -> Experts:
         raise InputError("there is too little speech to learn from: give more speakers or rooms")
     shape = KINDS, len(DURATION_PAIRS), _MOST_FEATURES
     experts = Experts(np.zeros(shape, np.int8), np.zeros(shape), np.zeros(shape))
+    least = max(_LEAST_PAIRS, round(_LEAST_SHARE * len(pairs)))
     for kind, durations in np.ndindex(shape[:2]):
         steps = np.abs(DURATION_PAIRS - DURATION_PAIRS[durations]).sum(axis=1)
-        remoteness = steps[pairs["durations"]] + len(steps) * (pairs["kind"] ^ kind)
-        own = pairs[remoteness <= np.partition(remoteness, _LEAST_PAIRS - 1)[_LEAST_PAIRS - 1]]
+        remoteness = steps[pairs["durations"]] + len(steps) * (pairs["kind"] // 2 != kind // 2)
+        own = pairs[remoteness <= np.partition(remoteness, least - 1)[least - 1]]
         thresholds = maxent.choose_thresholds(own["distances"], own["different"], _IS_BIC)
-        weights = maxent.induce(
+        shares = np.where(own["kind"] == kind, 1, _OTHER_GENDER)
+        trials = maxent.Trials(
             maxent.votes(own["distances"], thresholds),
             np.where(own["different"], 1 - _DOUBT, _DOUBT),
-            _MOST_FEATURES,
-            _LEAST_GAIN / len(own),
+            shares / shares.sum(),
         )
+        weights = maxent.induce(trials, _MOST_FEATURES, _LEAST_GAIN / shares.sum())
         chosen = np.argsort(weights == 0, kind="stable")[:_MOST_FEATURES]
         experts.distances[kind, durations] = chosen // maxent.THRESHOLDS
         experts.thresholds[kind, durations] = thresholds.ravel()[chosen]

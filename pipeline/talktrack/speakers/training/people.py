@@ -72,3 +72,8 @@ def read_person(files: Sequence[Path], people: int) -> Person:
     speech = (speech * power / (power + quiet)).astype(np.float32)
     spectrum = np.concatenate(list(power_spectra([speech]))).mean(axis=0)
     return Person(speech, np.log(spectrum / spectrum.mean() + 1e-6))
+
+
+def usual_spectrum(people: Sequence[Person]) -> Floats:
+    mean: Floats = np.mean([person.spectrum for person in people], axis=0)
+    return mean

@@ -1,6 +1,6 @@
 """How much faster `track` does a corpus with more workers. Run it on an idle machine.
 
-    python benchmarks/corpus.py [--workers 2] [--files 12] [--minutes 5] [--cluster]
+    python benchmarks/speed/corpus.py [--workers 2] [--files 12] [--minutes 5] [--cluster]
 
 The corpus is the bundled scene, repeated. Times are wall-clock, with start-up and receipts.
 --cluster also times a Dask cluster on this machine, whose workers are already running.
