@@ -13,6 +13,8 @@ from talktrack.cli.options import (
     DetectorOption,
     IgnoreOption,
     LocalizerOption,
+    ModelOption,
+    NoSpeakersOption,
     ProfileOption,
     RotateOption,
     SensitivityOption,
@@ -91,6 +93,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="URL", help="Let your own web page connect. Repeat it for more."),
     ] = None,
+    allow_audio: Annotated[
+        bool, typer.Option("--allow-audio", help="Let clients listen to the speakers, live.")
+    ] = False,
     open_view: Annotated[bool, typer.Option("--open", help="Open the view in a browser.")] = False,
     rotate: RotateOption = 0.0,
     config: ConfigOption = None,
@@ -100,6 +105,8 @@ def serve(
     localizer: LocalizerOption = None,
     detector: DetectorOption = None,
     tracker: TrackerOption = None,
+    no_speakers: NoSpeakersOption = False,
+    model: ModelOption = None,
     changes: SetOption = None,
 ) -> None:
     """Track a live device, a recording or stdin, and serve the tracks and the view."""
@@ -134,7 +141,15 @@ def serve(
     geometry = load_array(array)
     methods = {"localizer": localizer, "detector": detector, "tracker": tracker}
     settings = load_settings(
-        config, changes, profile, ignore, rotate, sensitivity=sensitivity, **methods
+        config,
+        changes,
+        profile,
+        ignore,
+        rotate,
+        no_speakers,
+        model,
+        sensitivity=sensitivity,
+        **methods,
     )
     channel_count = channels or device_channels(geometry)
     geometry.channel_map(channel_count)
@@ -156,7 +171,8 @@ def serve(
     from talktrack_server.run import run  # only now, so that a mistake is named at once
     from talktrack_server.service import Setup
 
-    run(source, Setup(geometry, settings, rotate, record, overwrite), access, port, open_view)
+    setup = Setup(geometry, settings, rotate, record, overwrite, allow_audio)
+    run(source, setup, access, port, open_view)
 
 
 def demo(

@@ -8,6 +8,7 @@ async for message in listen("http://localhost:8000", rate_hz=10):
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from contextlib import aclosing
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from pydantic import ValidationError
@@ -28,13 +29,56 @@ async def listen(
     rate_hz: float | None = None,
     details: Iterable[protocol.Detail] = (),
     max_lag_s: float = 0.5,
+    *,
+    speech: protocol.Voices | None = None,
+    turns_since_s: float | None = None,
 ) -> AsyncGenerator[protocol.ServerMessage]:
     """The messages of /v1/tracks, for ever. Each new connection begins with a Hello.
 
     `link` is what `talktrack serve` printed, token included. A refusal raises InputError.
+    With `turns_since_s`, each Hello has the turns from then on. `speech` is a speaker's id or
+    "all", for their audio; a Gap then follows each later Hello, for what was missed in between.
     """
-    query = {"details": ",".join(details), "max_lag_s": max_lag_s}
-    url = _endpoint(link, "tracks", query | ({} if rate_hz is None else {"rate_hz": rate_hz}))
+    query: dict[str, object] = {
+        "rate_hz": rate_hz,
+        "details": ",".join(details),
+        "max_lag_s": max_lag_s,
+        "speech": speech,
+        "turns_since_s": turns_since_s,
+    }
+    run_id, heard_s = "", 0.0
+    async with aclosing(_reconnecting(_endpoint(link, "tracks", query))) as messages:
+        async for message in messages:
+            if not isinstance(message, protocol.Hello):
+                heard_s = max(heard_s, getattr(message, "time_s", 0))
+                yield message
+                continue
+            is_same_run = message.run_id == run_id
+            if run_id and not is_same_run and isinstance(speech, int):
+                raise InputError(f"the server has restarted: speaker {speech} may be someone else")
+            yield message
+            if speech and is_same_run and message.time_s > heard_s:
+                yield protocol.Gap(time_s=heard_s, duration_s=round(message.time_s - heard_s, 6))
+            run_id, heard_s = message.run_id, message.time_s
+
+
+async def name_speaker(link: str, speaker_id: int, name: str) -> None:
+    """Name a speaker for every client. An empty name takes it away. A refusal raises InputError."""
+    request = protocol.Name.parse({"speaker_id": speaker_id, "name": name}, "")
+    async with await _connect(_endpoint(link, "tracks", {"rate_hz": 1})) as websocket:
+        await websocket.send(request.model_dump_json())
+        while not _has_name(_parse(await websocket.recv()), request):
+            pass
+
+
+def _has_name(message: protocol.ServerMessage | None, request: protocol.Name) -> bool:
+    if not isinstance(message, protocol.Speakers):
+        return False
+    names = {id_: s.name for s in message.speakers for id_ in (s.speaker_id, *s.merged_ids)}
+    return names.get(request.speaker_id, "") == request.name
+
+
+async def _reconnecting(url: str) -> AsyncGenerator[protocol.ServerMessage]:
     retry_s = _FIRST_RETRY_S
     while True:
         try:
@@ -80,7 +124,7 @@ async def _send_audio(
             await websocket.send(data[begin : begin + limits.MESSAGE_BYTES])
 
     try:
-        await websocket.send(start.model_dump_json())
+        await websocket.send(start.model_dump_json(exclude_none=True))
         if isinstance(audio, AsyncIterable):
             async for data in audio:
                 await send(data)
@@ -100,7 +144,8 @@ def _endpoint(link: str, name: str, query: dict[str, object]) -> str:
     parts = urlsplit(link if "//" in link else f"//{link}")
     scheme = "wss" if parts.scheme in ("https", "wss") else "ws"
     root = parts.path.partition("/v1/")[0].rstrip("/")
-    full_query = urlencode(parse_qs(parts.query) | query, doseq=True)
+    given = {key: value for key, value in query.items() if value is not None}
+    full_query = urlencode(parse_qs(parts.query) | given, doseq=True)
     return f"{scheme}://{parts.netloc}{root}/v1/{name}?{full_query}"
 
 

@@ -2,6 +2,8 @@
 
 CLIENTS = 500
 PUSH_CLIENTS = 8
+LISTENERS = 16
+"""Of the clients, how many may get speakers' audio."""
 MESSAGE_BYTES = 1 << 20
 TEXT_CHARACTERS = 16_384
 REQUESTS_PER_S = 100
@@ -12,6 +14,15 @@ QUEUED_FRAMES = 4096
 QUEUED_EVENTS = 1000
 UNCONFIRMED_MESSAGES = 16
 """How many messages may be on their way to a client before it shows that it has read them."""
+
+TURNS = 1000
+"""Remembered for clients that come late: about an hour of a meeting."""
+SPEAKERS = 64
+MERGED_IDS = 16
+"""Per speaker."""
+NAME_CHARACTERS = 40
+HELD_SPEECH_S = 30.0
+"""For this long another speaker's audio is kept for a listener, in case of a correction."""
 
 STALL_S = 20.0
 """A client that reads nothing for this long is closed."""

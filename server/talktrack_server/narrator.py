@@ -4,14 +4,15 @@ import math
 import time
 import uuid
 from collections import deque
-from typing import get_args
+from typing import Literal, get_args
 
-from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.output.rotation import rotate_azimuth, rotate_frame, rotate_map, rotate_points
 from talktrack.output.tables import row
 from talktrack.results import Candidate, Frame
+from talktrack.tracker import Tracker
 from talktrack.types import Floats
 from talktrack_server import protocol
+from talktrack_server.minutes import Minutes
 
 _DETAILS = frozenset(get_args(protocol.Detail))
 _CANDIDATES_KEPT_S = 0.06
@@ -22,18 +23,15 @@ class Narrator:
     """Holds what a new client must be told, and numbers the frames."""
 
     def __init__(
-        self,
-        array: MicrophoneArray,
-        source: protocol.SourceInfo,
-        hop_s: float,
-        sensitivity: float,
-        rotate_deg: float,
+        self, tracker: Tracker, source: protocol.SourceInfo, rotate_deg: float, audio_allowed: bool
     ) -> None:
-        self.array, self.source, self.sensitivity = array, source, sensitivity
+        self.array, self.source, self.sensitivity = tracker.array, source, tracker.sensitivity
+        self.minutes = Minutes() if tracker.speakers else None
+        self.audio_allowed = audio_allowed
         self.rotate_deg = rotate_azimuth(rotate_deg, 0)
         self.status = protocol.Status(state="starting")
         self.time_zero_unix_s = round(time.time(), 3)
-        self._run_id, self._hop_s = str(uuid.uuid4()), hop_s
+        self._run_id, self._hop_s = str(uuid.uuid4()), tracker.hop_s
         self._number, self._frame = -1, Frame(0.0, ())
         self._candidates: deque[tuple[float, Candidate]] = deque()
 
@@ -41,8 +39,8 @@ class Narrator:
     def time_s(self) -> float:
         return self._frame.time_s
 
-    def hello(self) -> protocol.Hello:
-        return protocol.Hello(
+    def hello(self, turns_since_s: float | None = None) -> protocol.Hello:
+        hello = protocol.Hello(
             run_id=self._run_id,
             time_zero_unix_s=self.time_zero_unix_s,
             frame_rate_hz=round(1 / self._hop_s, 6),
@@ -53,10 +51,17 @@ class Narrator:
             status=self.status,
             tracks=self._tracks(self._frame),
             faults=self._faults(),
+            time_s=self.time_s,
+            audio_allowed=self.audio_allowed,
         )
+        if self.minutes:
+            hello.speakers = self.minutes.speakers().speakers
+            if turns_since_s is not None:
+                hello.turns = self.minutes.turns(turns_since_s, self.rotate_deg)
+        return hello
 
     def advance(self, frame: Frame) -> list[protocol.Event]:
-        """Go on to this frame. Returns any change of faults, and the tracks that end or start."""
+        """Go on to this frame. Returns any change of faults, of tracks and of speakers."""
         before, self._frame = self._frame, frame
         self._number += 1
         if frame.details:
@@ -64,12 +69,12 @@ class Narrator:
         while self._candidates and self._candidates[0][0] < frame.time_s - _CANDIDATES_KEPT_S:
             self._candidates.popleft()
         if frame.faults == before.faults:
-            return [*self._changes(before)]
+            return self._changes(before)
         return [protocol.Faults(time_s=frame.time_s, faults=self._faults()), *self._changes(before)]
 
-    def end_tracks(self) -> list[protocol.TrackEvent]:
+    def end_tracks(self) -> list[protocol.Event]:
         """For when the audio stops."""
-        before, self._frame = self._frame, self._frame._replace(tracks=())
+        before, self._frame = self._frame, self._frame._replace(tracks=(), corrections=())
         return self._changes(before)
 
     def frame(self, position_s: float | None = None) -> protocol.Frame:
@@ -103,19 +108,26 @@ class Narrator:
     def _faults(self) -> list[protocol.Fault]:
         return [protocol.Fault.model_validate(fault._asdict()) for fault in self._frame.faults]
 
-    def _changes(self, before: Frame) -> list[protocol.TrackEvent]:
-        old_ids = {track.track_id for track in before.tracks}
-        new_ids = {track.track_id for track in self._frame.tracks}
-        if old_ids == new_ids:
+    def _changes(self, before: Frame) -> list[protocol.Event]:
+        """In an order in which a correction covers all before it, and nothing after."""
+        frame = self._frame
+        return [
+            *self._only_in(before, frame, "track_end"),
+            *(protocol.Correction(time_s=self.time_s, **c._asdict()) for c in frame.corrections),
+            *self._only_in(frame, before, "track_start"),
+            *(self.minutes.add(frame, self.rotate_deg) if self.minutes else ()),
+        ]
+
+    def _only_in(
+        self, frame: Frame, other: Frame, kind: Literal["track_start", "track_end"]
+    ) -> list[protocol.TrackEvent]:
+        ids = {t.track_id for t in frame.tracks} - {t.track_id for t in other.tracks}
+        if not ids:
             return []
         return [
-            protocol.TrackEvent(type="track_end", time_s=self.time_s, track=track)
-            for track in self._tracks(before)
-            if track.track_id not in new_ids
-        ] + [
-            protocol.TrackEvent(type="track_start", time_s=self.time_s, track=track)
-            for track in self._tracks(self._frame)
-            if track.track_id not in old_ids
+            protocol.TrackEvent(type=kind, time_s=self.time_s, track=track)
+            for track in self._tracks(frame)
+            if track.track_id in ids
         ]
 
     def change_status(self, **changes: object) -> protocol.Status:

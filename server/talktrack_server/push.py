@@ -10,11 +10,13 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import PRESETS, load_array
 from talktrack.audio.pcm import Decoder
 from talktrack.errors import InputError
+from talktrack.results import Frame
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
 from talktrack_server.link import Hangup, Link
 from talktrack_server.narrator import Narrator, encode, is_due
 from talktrack_server.service import Service, Setup
+from talktrack_server.speech import Listener, check_allowed, held_back
 
 _PIECE_S = 0.25
 """A long message is tracked in pieces, so that its frames do not hold up the event loop."""
@@ -43,22 +45,25 @@ async def push(link: Link, service: Service) -> None:
 
 class _Stream:
     def __init__(self, start: protocol.Start, setup: Setup) -> None:
+        if start.speech:
+            check_allowed(setup.allow_audio)
         if start.array is not None:  # the server's angles mean nothing on another array
             settings = setup.settings.model_copy(update={"ignore_sectors_deg": ()})
-            setup = Setup(_load_array(start.array), settings)
+            setup = setup._replace(array=_load_array(start.array), settings=settings, rotate_deg=0)
         array = setup.array
         array.channel_map(start.channels)
         # Its faults go to the client: in the log they would pass for the server's own.
         self._tracker = tracker = Tracker(
             array, start.sample_rate_hz, setup.settings, log_faults=False
         )
-        tracker.details = bool(start.details)
+        tracker.details, tracker.audio = bool(start.details), bool(start.speech)
+        self._listener = Listener(start.speech) if start.speech else None
         tracker.sensitivity = start.sensitivity or tracker.sensitivity
         rotate_deg = setup.rotate_deg if start.rotate_deg is None else start.rotate_deg
         source = protocol.SourceInfo(
             kind="push", sample_rate_hz=start.sample_rate_hz, channels=start.channels
         )
-        self.narrator = Narrator(array, source, tracker.hop_s, tracker.sensitivity, rotate_deg)
+        self.narrator = Narrator(tracker, source, rotate_deg, setup.allow_audio)
         self.narrator.change_status(state="running")
         self._decoder = Decoder(start.format, start.channels)
         self._details, self._rate_hz = start.details, start.rate_hz
@@ -68,7 +73,8 @@ class _Stream:
         texts = []
         for frame in self._tracker.process(self._decoder.decode(data)):
             wanted = is_due(self._rate_hz, self.narrator.time_s, frame.time_s)
-            texts += [event.model_dump_json() for event in self.narrator.advance(frame)]
+            events = *self._speech(frame), *self.narrator.advance(frame)
+            texts += [event.model_dump_json() for event in events]
             if wanted:
                 texts.append(encode(self.narrator.frame(), self._details))
         return texts
@@ -78,7 +84,11 @@ class _Stream:
         status = self.narrator.change_status(
             state="ended", warning=warning if self._decoder.pending else ""
         )
-        return [event.model_dump_json() for event in (*self.narrator.end_tracks(), status)]
+        speech = self._speech(Frame(self.narrator.time_s, (), speech=held_back(self._tracker)))
+        return [event.model_dump_json() for event in (*speech, *self.narrator.end_tracks(), status)]
+
+    def _speech(self, frame: Frame) -> list[protocol.Speech]:
+        return self._listener.hear(frame) if self._listener else []
 
 
 def _load_array(asked: MicrophoneArray | str) -> MicrophoneArray:

@@ -18,19 +18,24 @@ from talktrack.audio.capture import Device
 from talktrack.audio.recorder import Recorder
 from talktrack.audio.replay import Replay
 from talktrack.audio.sources import Block, Notice, Source, gather
+from talktrack.beams.synthesis import Synthesizer
 from talktrack.errors import InputError
-from talktrack.results import Frame
+from talktrack.results import Frame, Speech
 from talktrack.settings import Settings
 from talktrack.tracker import Tracker
 from talktrack_server import protocol
-from talktrack_server.narrator import Narrator, encode, is_due
+from talktrack_server.audience import Audience
+from talktrack_server.narrator import Narrator, is_due
 from talktrack_server.outbox import Outbox
+from talktrack_server.speech import held_back
 
 _log = logging.getLogger("talktrack")
 _UNPUBLISHED_BLOCKS = 32
 """How far computing may run ahead of the event loop, as in a very fast replay."""
 _LONGEST_WAIT_S = 0.06
 """Audio whose frames no client wants waits about this long for more, and so may an event."""
+_STOPPED = ("disconnected", "ended", "failed")
+"""The states that end every track."""
 _LOAD_PERIOD_S = 1.0
 _DRAIN_STEP_S = 0.02
 _FAREWELL_S = 5.0
@@ -43,6 +48,8 @@ class Setup(NamedTuple):
     rotate_deg: float = 0.0
     record: Path | None = None
     overwrite: bool = False
+    allow_audio: bool = False
+    """Whether clients may get the speakers' audio."""
 
 
 class Service:
@@ -53,19 +60,16 @@ class Service:
         self._tracker = Tracker(
             setup.array, source.sample_rate if source else 16000, setup.settings
         )
+        if setup.allow_audio:
+            _check_audio(self._tracker)
         self.narrator = Narrator(
-            setup.array,
-            _describe(source),
-            self._tracker.hop_s,
-            setup.settings.sensitivity,
-            setup.rotate_deg,
+            self._tracker, _describe(source), setup.rotate_deg, setup.allow_audio
         )
+        self.audience = Audience(self.narrator)
         self.load = protocol.Load(time_zero_unix_s=self.narrator.time_zero_unix_s)
-        self.outboxes: set[Outbox] = set()
         self.push_clients = 0
         self.finished = asyncio.Event()
         """Set when the source can give no more, unlike a replay that waits at its end."""
-        self._tally_wishes()
         self._credit = threading.Semaphore(_UNPUBLISHED_BLOCKS)
         self._lost_s, self._delay_s, self._zero_unix_s = 0.0, -1.0, math.inf
 
@@ -93,29 +97,30 @@ class Service:
         """Let the clients read what waits for them."""
         for _ in range(round(_FAREWELL_S / _DRAIN_STEP_S)):
             await asyncio.sleep(_DRAIN_STEP_S)
-            if all(outbox.empty for outbox in self.outboxes):
+            if all(outbox.empty for outbox in self.audience.outboxes):
                 return
 
     @contextmanager
-    def client(self, subscription: protocol.Subscribe) -> Iterator[Outbox]:
+    def client(self, query: protocol.Query) -> Iterator[Outbox]:
         """An outbox that holds the hello, and gets all that follows from that state."""
-        outbox = Outbox(subscription, self.narrator.source.speed)
-        outbox.put_event(self.narrator.hello().model_dump_json())
-        self.outboxes.add(outbox)
-        self._tally_wishes()
+        outbox = Outbox(query, self.narrator.source.speed)
+        outbox.put_event(self.narrator.hello(query.turns_since_s).model_dump_json())
+        self.audience.subscribe(outbox, query)
         try:
             yield outbox
         finally:
-            self.outboxes.remove(outbox)
-            self._tally_wishes()
+            self.audience.remove(outbox)
 
     def obey(self, request: protocol.ClientMessage, outbox: Outbox) -> None:
         match request:
             case protocol.Subscribe():
-                outbox.subscribe(request)
-                self._tally_wishes()
+                self.audience.subscribe(outbox, request)
+            case protocol.Name() if self.narrator.minutes:
+                self.audience.announce(self.narrator.minutes.name(request))
+            case protocol.Name():
+                raise InputError("there is nobody to name: this server has speakers turned off")
             case protocol.Tune():
-                self._announce(self.narrator.tune(request))
+                self.audience.announce(self.narrator.tune(request))
                 if request.rotate_deg is not None:
                     _log.info("0° has moved: --rotate %g keeps it.", self.narrator.rotate_deg)
             case protocol.Transport(type="pause") if self.replay:
@@ -128,10 +133,6 @@ class Service:
                 raise InputError(f"{request.type} works only in the replay of a recording")
             case _:
                 raise InputError(f"{request.type} belongs on /v1/push")
-
-    def _tally_wishes(self) -> None:
-        self._details = any(outbox.subscription.details for outbox in self.outboxes)
-        self._rates_hz = frozenset(outbox.rate_hz for outbox in self.outboxes)
 
     def _start(self, source: Source) -> threading.Thread:
         items = source.start(self._tracker.hop_samples)
@@ -158,13 +159,15 @@ class Service:
         try:
             for item in gather(items, self._is_awaited):
                 if isinstance(item, Notice):
-                    self._post(self._publish_notice, item)
+                    speech = held_back(tracker) if item.state in _STOPPED else ()
+                    self._post(self._publish_notice, item, speech)
                     continue
                 if self._recorder:
                     self._recorder.write(item)
                 if tracker.sensitivity != self.narrator.sensitivity:
                     tracker.sensitivity = self.narrator.sensitivity
-                tracker.details = self._details
+                tracker.details = self.audience.wants_details
+                tracker.audio = self.audience.wants_audio
                 lost, expected = item.first - expected, item.end
                 tracker.skip(lost)
                 self._post(self._publish, item, lost, tracker.process(item.samples))
@@ -178,7 +181,7 @@ class Service:
         """Whether to track these samples now. Several hops at once cost much less than singly."""
         before_s, time_s = first / self._tracker.sample_rate, end / self._tracker.sample_rate
         return time_s - before_s >= _LONGEST_WAIT_S or any(
-            is_due(rate_hz, before_s, time_s) for rate_hz in self._rates_hz
+            is_due(rate_hz, before_s, time_s) for rate_hz in self.audience.rates_hz
         )
 
     def _post(self, function: Callable[..., None], *arguments: object) -> None:
@@ -196,16 +199,19 @@ class Service:
         rate = self._tracker.sample_rate
         if lost:
             self._lost_s += lost / rate
-            self._announce(protocol.Gap(time_s=(block.first - lost) / rate, duration_s=lost / rate))
+            self.audience.announce(
+                protocol.Gap(time_s=(block.first - lost) / rate, duration_s=lost / rate)
+            )
             _log.warning("%.2f s of audio were lost.", lost / rate)
         for frame in frames:
             before_s = self.narrator.time_s
-            self._announce(*self.narrator.advance(frame))
-            if due := {hz for hz in self._rates_hz if is_due(hz, before_s, frame.time_s)}:
+            self.audience.send_speech(frame)
+            self.audience.announce(*self.narrator.advance(frame))
+            if due := {hz for hz in self.audience.rates_hz if is_due(hz, before_s, frame.time_s)}:
                 position_s = block.position_s
                 if position_s is not None:
                     position_s = round(position_s + frame.time_s - block.first / rate, 6)
-                self._send_frame(self.narrator.frame(position_s), due)
+                self.audience.send_frame(self.narrator.frame(position_s), due)
         delay_s = time.monotonic() - block.arrived_s
         self._delay_s = max(self._delay_s, delay_s)
         zero_unix_s = time.time() - delay_s - block.end / rate
@@ -213,33 +219,19 @@ class Service:
         if not block.first:
             self.narrator.time_zero_unix_s = round(zero_unix_s, 3)
 
-    def _send_frame(self, frame: protocol.Frame, rates_hz: set[float | None]) -> None:
-        texts: dict[frozenset[protocol.Detail], str] = {}
-        for outbox in self.outboxes:
-            if outbox.rate_hz in rates_hz:
-                details = outbox.subscription.details
-                if details not in texts:
-                    texts[details] = encode(frame, details)
-                outbox.put_frame(texts[details])
-
-    def _announce(self, *events: protocol.Event) -> None:
-        for event in events:
-            text = event.model_dump_json()
-            for outbox in self.outboxes:
-                outbox.put_event(text)
-
-    def _publish_notice(self, notice: Notice) -> None:
+    def _publish_notice(self, notice: Notice, speech: tuple[Speech, ...] = ()) -> None:
         if notice.state in ("disconnected", "silent"):
             _log.warning("%s.", notice.detail)
         elif notice.state == "running" and self.narrator.status.detail and not self.replay:
             _log.info("Audio is coming again.")
-        if notice.state in ("disconnected", "ended", "failed"):
-            self._announce(*self.narrator.end_tracks())
-        self._announce(self.narrator.change_status(**notice._asdict()))
+        if notice.state in _STOPPED:
+            self.audience.send_speech(Frame(self.narrator.time_s, (), speech=speech))
+            self.audience.announce(*self.narrator.end_tracks())
+        self.audience.announce(self.narrator.change_status(**notice._asdict()))
 
     def _recording_failed(self, cause: str) -> None:
         _log.warning("%s.", cause)
-        self._announce(self.narrator.change_status(recording=False, warning=cause))
+        self.audience.announce(self.narrator.change_status(recording=False, warning=cause))
 
     async def _report_load(self) -> None:
         while True:
@@ -251,12 +243,21 @@ class Service:
                 cpu_share=round((time.process_time() - cpu_s) / (time.monotonic() - began_s), 4),
                 delay_ms=round(1000 * self._delay_s, 1) if self._delay_s >= 0 else None,
                 lost_s=round(self._lost_s, 3),
-                clients=len(self.outboxes),
+                clients=len(self.audience.outboxes),
+                listeners=len(self.audience.listeners),
                 push_clients=self.push_clients,
                 time_zero_unix_s=self.narrator.time_zero_unix_s,
             )
             self._delay_s, self._zero_unix_s = -1.0, math.inf
-            self._announce(self.load)
+            self.audience.announce(self.load)
+
+
+def _check_audio(tracker: Tracker) -> None:
+    """Now, and not when the first client listens."""
+    if not tracker.speakers:
+        raise InputError("--allow-audio needs speakers: drop --no-speakers or --tracker none")
+    Synthesizer(tracker.setup.framing)
+    _log.warning("Any client that can connect may listen to the speakers.")
 
 
 def _describe(source: Source | None) -> protocol.SourceInfo:

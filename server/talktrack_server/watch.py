@@ -12,18 +12,18 @@ from talktrack_server.service import Service
 
 
 async def watch(link: Link, query: QueryParams, service: Service) -> None:
-    if len(service.outboxes) >= limits.CLIENTS:
+    if len(service.audience.outboxes) >= limits.CLIENTS:
         raise Hangup(protocol.Close.FULL, f"the server has its {limits.CLIENTS} clients")
-    with service.client(_subscription(query)) as outbox:
+    with service.client(_parse(query)) as outbox:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_send(link, outbox))
             tasks.create_task(_listen(link, outbox, service))
 
 
-def _subscription(query: QueryParams) -> protocol.Subscribe:
+def _parse(query: QueryParams) -> protocol.Query:
     values: dict[str, object] = {key: value for key, value in query.items() if key != "token"}
     values["details"] = [name for name in ",".join(query.getlist("details")).split(",") if name]
-    return protocol.Subscribe.parse(values, "the URL")
+    return protocol.Query.parse(values, "the URL")
 
 
 async def _send(link: Link, outbox: Outbox) -> None:

@@ -1,21 +1,14 @@
-"""Every message of /v1/tracks and /v1/push. Running this module prints their JSON Schema."""
+"""What the server sends."""
 
-import json
 from enum import IntEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
-from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.audio.pcm import MAX_CHANNELS, SampleFormat
 from talktrack.audio.sources import State
-from talktrack.documents import Document
-from talktrack.errors import InputError
-from talktrack_server import limits
+from talktrack_server.protocol.record import Record
+from talktrack_server.protocol.speakers import Correction, Speaker, Speakers, Speech, Turn, Turns
 
-Detail = Literal["power_map", "candidates", "levels_dbfs"]
-Sensitivity = Annotated[float, Field(ge=0.001, le=1000)]
-Rotation = Annotated[float, Field(ge=-360, le=360)]
 Point = tuple[float, float, float]
 
 
@@ -28,12 +21,6 @@ class Close(IntEnum):
     STOPPING = 1012
     FULL = 1013
     TOO_SLOW = 4008
-
-
-class Record(BaseModel):
-    """What the server sends. A reader ignores keys that it does not know."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class Track(Record):
@@ -49,7 +36,7 @@ class Track(Record):
     active: bool
     """Whether the talker is speaking, pauses under about 0.3 s included."""
     speaker_id: int | None
-    """The person, where known."""
+    """The person, counted from 1 in each run. Null until it is known, and with speakers off."""
     level_db: float
     """The talker's recent power, above the noise floor."""
     confidence: float
@@ -174,6 +161,8 @@ class Load(Record):
     """All the audio lost in this run."""
     clients: int = 0
     push_clients: int = 0
+    listeners: int = 0
+    """Those of the clients that get speakers' audio."""
     time_zero_unix_s: float
     """As in the hello, and kept up to date: a sound card's clock drifts, and a replay pauses."""
 
@@ -201,7 +190,7 @@ class Hello(Record):
     type: Literal["hello"] = "hello"
     protocol: Literal[1] = 1
     run_id: str
-    """A new one means that times, frame numbers and track ids have begun again."""
+    """A new one means that times, frame numbers, track ids and speaker ids have begun again."""
     time_zero_unix_s: float
     """The wall-clock time of time_s 0."""
     frame_rate_hz: float
@@ -214,8 +203,16 @@ class Hello(Record):
     status: Status
     tracks: list[Track]
     """Those alive now, which get no track_start."""
-    faults: list[Fault] = []
+    faults: list[Fault] = Field(default_factory=list)
     """Those that stand now."""
+    time_s: float = 0.0
+    """Of the newest frame."""
+    speakers: list[Speaker] | None = None
+    """Those heard so far. Null with speakers off."""
+    turns: list[Turn] = Field(default_factory=list)
+    """Only those that the URL's turns_since_s asks for, by their start."""
+    audio_allowed: bool = False
+    """Whether a client may ask for speech."""
 
 
 class Error(Record):
@@ -231,99 +228,10 @@ class ServiceState(Hello):
     load: Load
 
 
-class Selection(Document):
-    rate_hz: float | None = Field(default=None, ge=0.01, le=1000)
-    """At most this many frames a second. Null for every frame."""
-    details: frozenset[Detail] = frozenset()
-    """What frames carry beside the tracks."""
-
-
-class Subscribe(Selection):
-    """Replaces what this client gets. The URL's query takes the same keys."""
-
-    type: Literal["subscribe"] = "subscribe"
-    max_lag_s: float = Field(default=0.5, ge=0, le=60)
-    """When frames have waited longer than this for the client, only the newest is sent."""
-
-
-class Tune(Document):
-    """Changes the tracker, for every client."""
-
-    type: Literal["tune"] = "tune"
-    sensitivity: Sensitivity | None = None
-    rotate_deg: Rotation | None = None
-
-
-class Transport(Document):
-    """Pauses or resumes a replay, for every client."""
-
-    type: Literal["pause", "play"]
-
-
-class Seek(Document):
-    type: Literal["seek"] = "seek"
-    position_s: float = Field(ge=0)
-
-
-class Start(Selection):
-    """The first message on /v1/push. Binary messages of PCM follow, cut anywhere."""
-
-    type: Literal["start"] = "start"
-    format: SampleFormat
-    sample_rate_hz: int
-    channels: int = Field(ge=2, le=MAX_CHANNELS)
-    array: MicrophoneArray | str | None = None
-    """An array file's content, a preset's name or uca:COUNT:RADIUS_M. Null for the server's."""
-    sensitivity: Sensitivity | None = None
-    rotate_deg: Rotation | None = None
-
-
-class End(Document):
-    """The last message on /v1/push."""
-
-    type: Literal["end"] = "end"
-
-
-Event = TrackEvent | Gap | Faults | Status | Tuning | Load | Error
+SpeakerEvent = Correction | Turns | Speakers | Speech
+Event = TrackEvent | SpeakerEvent | Gap | Faults | Status | Tuning | Load | Error
 ServerMessage = Hello | Frame | Event
-ClientMessage = Subscribe | Tune | Transport | Seek | Start | End
 
 SERVER_MESSAGE: TypeAdapter[ServerMessage] = TypeAdapter(
     Annotated[ServerMessage, Field(discriminator="type")]
 )
-CLIENT_MESSAGE: TypeAdapter[ClientMessage] = TypeAdapter(
-    Annotated[ClientMessage, Field(discriminator="type")]
-)
-
-
-def parse_request(text: str) -> ClientMessage:
-    if len(text) > limits.TEXT_CHARACTERS:
-        raise InputError(f"a text message has at most {limits.TEXT_CHARACTERS} characters")
-    try:
-        return CLIENT_MESSAGE.validate_json(text)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(part for part in map(str, problem["loc"]) if "[" not in part)
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise InputError(f"{key or 'the message'}: {cause}") from error
-
-
-def schema() -> dict[str, Any]:
-    """The root is a message from the server, and $defs/ClientMessage one to it."""
-    roots, definitions = TypeAdapter.json_schemas(
-        [("server", "validation", SERVER_MESSAGE), ("client", "validation", CLIENT_MESSAGE)]
-    )
-    definitions["$defs"]["ClientMessage"] = roots["client", "validation"]
-    for definition in definitions["$defs"].values():
-        if "type" in definition.get("properties", ()):  # a default in Python, but not on the wire
-            definition["required"] = sorted({"type", *definition.get("required", ())})
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "talktrack protocol 1",
-        **roots["server", "validation"],
-        **definitions,
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(schema(), indent=1))
