@@ -101,20 +101,20 @@ export class Chart extends Plot {
   }
 
   #drawTrack(talker, speed) {
-    const colour = theme.talkers[talker.colour];
     // Thinner under candidates, which it would otherwise hide.
     const width = (this.showCandidates ? 0.1 : 0.2) * theme.rem;
     for (const points of stretches(talker.points, LONGEST_STEP_S * Math.max(speed, 1))) {
       const line = (stds) =>
         points.map((p) => [this.#x(p.time_s), this.#y(p.azimuth_deg + stds * p.azimuth_std_deg)]);
       const { active } = points.at(-1);
+      const colour = theme.talkers[points.at(-1).colour];
       this.path([...line(2), ...line(-2).reverse()]).fill(fade(colour, active ? 0.25 : 0.09));
       this.path(line(0)).stroke(fade(colour, active ? 1 : 0.45), active ? width : 1);
     }
   }
 }
 
-/** Cuts a track where it wraps around, where frames are missing, and at each pause. */
+/** Cuts a track where it wraps around, where frames are missing, at each pause and each new speaker. */
 function stretches(points, longestStepS) {
   const found = [];
   points.forEach((point, i) => {
@@ -124,7 +124,7 @@ function stretches(points, longestStepS) {
       Math.abs(point.azimuth_deg - last.azimuth_deg) < 180 &&
       point.time_s - last.time_s < longestStepS;
     if (!joined) found.push([point]);
-    else if (point.active !== last.active) found.push([last, point]);
+    else if (point.active !== last.active || point.colour !== last.colour) found.push([last, point]);
     else found.at(-1).push(point);
   });
   return found;

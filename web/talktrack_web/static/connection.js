@@ -32,7 +32,7 @@ export class Connection {
   }
 
   #open() {
-    const url = endpoint("tracks");
+    const url = endpoint("tracks", { turns_since_s: 0 });
     url.protocol = url.protocol.replace("http", "ws");
     this.#socket = new WebSocket(url);
     this.#socket.onopen = () => this.#subscribe();

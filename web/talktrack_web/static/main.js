@@ -7,6 +7,7 @@ import { Polar } from "./polar.js";
 import { element, showFaults, showOffline, showStatus, showTalkers } from "./readouts.js";
 import { Scene } from "./scene.js";
 import { toggleTheme } from "./theme.js";
+import { Timeline } from "./timeline.js";
 import { SKIP_S, Transport } from "./transport.js";
 import { Tuning } from "./tuning.js";
 
@@ -25,6 +26,7 @@ const connection = new Connection(receive, (reason) => {
 const send = (request) => connection.send(request);
 const tuning = new Tuning(scene, send);
 const transport = new Transport(scene, send, complain);
+const timeline = new Timeline(scene, send);
 const chart = new Chart(element("chart"));
 const plots = [new Polar(element("polar")), chart, new Meters(element("meters"))];
 
@@ -38,7 +40,7 @@ function receive(message) {
 function setOnline(value) {
   online = value;
   document.body.classList.toggle("offline", !online);
-  element("transport").disabled = element("tuning").disabled = !online;
+  for (const id of ["transport", "tuning", "naming"]) element(id).disabled = !online;
 }
 
 function complain(text) {
@@ -52,7 +54,8 @@ function showWords() {
   if (!online) return;
   showStatus(scene, complaint);
   showFaults(scene.hello.faults);
-  showTalkers(scene.live);
+  showTalkers(scene);
+  timeline.show();
   tuning.show();
 }
 
@@ -69,6 +72,7 @@ const KEYS = {
   " ": press("play"),
   l: press("listen"),
   c: press("candidates"),
+  n: press("rename"),
   t: toggleTheme,
   0: press("zero"),
   "+": () => tuning.nudge(1),
@@ -81,6 +85,7 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   const taken =
+    event.target.matches("input[type=text]") ||
     (key === " " && event.target.matches("button")) ||
     (key.startsWith("arrow") && event.target === element("sensitivity"));
   if (taken || event.ctrlKey || event.metaKey || event.altKey || !KEYS[key]) return;
@@ -88,6 +93,7 @@ addEventListener("keydown", (event) => {
   KEYS[key]();
 });
 
+element("rename").onclick = () => timeline.focus();
 element("theme").onclick = toggleTheme;
 element("candidates").onclick = () => {
   chart.showCandidates = !chart.showCandidates;

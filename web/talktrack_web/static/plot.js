@@ -9,6 +9,8 @@ export function easing(stepS, timeConstantS) {
   return reducedMotion.matches ? 1 : 1 - Math.exp(-stepS / timeConstantS);
 }
 
+const font = ({ size, bold }) => `${bold ? 700 : 400} ${size}px ${theme.font}`;
+
 export class Plot {
   width = 0;
   height = 0;
@@ -63,15 +65,23 @@ export class Plot {
 
   text(text, [x, y], { colour = theme.muted, size = 0.78 * theme.rem, align, bold } = {}) {
     const { pen } = this;
-    pen.font = `${bold ? 700 : 400} ${size}px ${theme.font}`;
+    pen.font = font({ size, bold });
     Object.assign(pen, { fillStyle: colour, textAlign: align ?? "center" });
     pen.fillText(text, x, y + 0.35 * size);
   }
 
+  /** As much of the text as fits, and the width of that. */
+  shorten(text, mostWidth, style) {
+    this.pen.font = font(style);
+    const letters = [...text];
+    const width = () => this.pen.measureText(text).width;
+    while (width() > mostWidth && letters.pop()) text = `${letters.join("")}…`;
+    return { text, width: width() };
+  }
+
   /** A talker's number in a disc: filled while speaking, and hollow while silent. */
-  badge(talker, point, radius, filled) {
-    const colour = theme.talkers[talker.colour];
-    const label = String(talker.track.track_id);
+  badge({ track }, point, radius, filled) {
+    const [colour, label] = [theme.talkers[track.colour], track.label];
     this.circle(point, radius).fill(filled ? colour : theme.card);
     this.stroke(colour, Math.max(1.5, radius / 8));
     const size = radius * Math.min(1.15, 2.7 / label.length);

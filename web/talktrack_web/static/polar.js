@@ -11,6 +11,7 @@ const POWER = 0.7;
 const TALKERS = 0.86;
 const TRAIL_END = 0.6;
 const BADGE = 0.062;
+const NAME_WIDTH = 0.5;
 
 const TRAIL_S = 4;
 const TRAIL_SMOOTHING = 0.3;
@@ -41,6 +42,13 @@ export class Polar extends Plot {
     for (const [talker, shown] of talkers) this.#drawTrail(talker, shown, scene.timeS);
     this.#drawArray(scene);
     for (const [talker, shown] of talkers) this.#drawTalker(talker, shown);
+    for (const [talker, shown] of talkers) {
+      this.#drawName(scene.minutes.nameOf(talker.track.speaker_id), shown);
+    }
+  }
+
+  get #badgeRadius() {
+    return Math.max(BADGE * this.#radius, 0.85 * theme.rem);
   }
 
   #at(azimuthDeg, share) {
@@ -124,7 +132,7 @@ export class Polar extends Plot {
   }
 
   #drawWedge(talker, { azimuth, spread, voice, opacity }) {
-    const colour = theme.talkers[talker.colour];
+    const colour = theme.talkers[talker.track.colour];
     const strength = opacity * (0.16 + 0.4 * voice);
     this.#sector(azimuth - spread, azimuth + spread, 1);
     this.fill(this.#glow(colour, HUB, 1, [0.5 * strength, strength]));
@@ -135,7 +143,6 @@ export class Polar extends Plot {
 
   /** Older places sink toward the centre, so that a talker who turns back does not cover them. */
   #drawTrail(talker, { azimuth, opacity }, nowS) {
-    const colour = theme.talkers[talker.colour];
     const points = talker.points.filter((point) => nowS - point.time_s < TRAIL_S).reverse();
     let from = this.#at(azimuth, TALKERS);
     this.pen.lineCap = "butt"; // Round ends would overlap, and show as beads.
@@ -144,6 +151,7 @@ export class Polar extends Plot {
       azimuth += TRAIL_SMOOTHING * wrap(point.azimuth_deg - azimuth);
       const to = this.#at(azimuth, TALKERS + (TRAIL_END - TALKERS) * age);
       const strength = opacity * (1 - age) * (point.active ? 0.95 : 0.3);
+      const colour = theme.talkers[point.colour];
       this.path([from, to]).stroke(fade(colour, strength), this.#radius * (0.026 - 0.02 * age));
       from = to;
     }
@@ -166,11 +174,24 @@ export class Polar extends Plot {
 
   #drawTalker(talker, { azimuth, voice, loudness, opacity }) {
     const place = this.#at(azimuth, TALKERS);
-    const radius = Math.max(BADGE * this.#radius, 0.85 * theme.rem);
+    const radius = this.#badgeRadius;
     this.pen.globalAlpha = opacity;
     this.circle(place, radius * (1 + 0.8 * loudness));
-    this.fill(fade(theme.talkers[talker.colour], 0.25));
+    this.fill(fade(theme.talkers[talker.track.colour], 0.25));
     this.badge(talker, place, radius * (0.8 + 0.2 * voice), voice > 0.5);
+    this.pen.globalAlpha = 1;
+  }
+
+  /** On a plate beside the disc, toward the dial's middle line, where there is always room. */
+  #drawName(name, { azimuth, voice, opacity }) {
+    if (!name) return;
+    const [x, y] = this.#at(azimuth, TALKERS);
+    const style = { colour: theme.text, size: theme.rem, bold: true };
+    const { text, width } = this.shorten(name, NAME_WIDTH * this.#radius, style);
+    const middle = y - Math.sign(y || -1) * (1.3 * this.#badgeRadius + style.size);
+    this.pen.globalAlpha = opacity * (0.55 + 0.45 * voice);
+    this.path([[x - width / 2, middle], [x + width / 2, middle]]);
+    this.stroke(fade(theme.card, 0.85), 1.5 * style.size).text(text, [x, middle], style);
     this.pen.globalAlpha = 1;
   }
 }

@@ -4,6 +4,8 @@ import { formatDegrees } from "./angles.js";
 
 export const element = (id) => document.getElementById(id);
 
+export const clock = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
+
 const STATES = {
   starting: ["Starting", "warning"],
   silent: ["No signal", "warning"],
@@ -37,6 +39,8 @@ export function showStatus({ hello, load }, complaint) {
   const detail = status.state === "ended" ? "" : status.detail;
   showState(label, tone, [complaint, detail, status.warning].filter(Boolean).join(" · "));
   element("recording").hidden = !status.recording;
+  element("listeners").hidden = !load?.listeners;
+  write(element("listeners"), `${load?.listeners} listening`);
   const facts = [
     source.name,
     `${array.channels.length} microphones`,
@@ -58,20 +62,21 @@ export function showFaults(faults) {
   });
 }
 
-export function showTalkers(talkers) {
+export function showTalkers({ live: talkers, minutes }) {
   const list = element("talkers");
   while (list.children.length > talkers.length) list.lastChild.remove();
-  talkers.forEach(({ track, colour }, i) => {
+  talkers.forEach(({ track }, i) => {
     const template = element("talker").content.firstElementChild;
     const row = list.children[i] ?? list.appendChild(template.cloneNode(true));
     row.classList.toggle("active", track.active);
-    row.style.setProperty("--colour", `var(--talker-${colour})`);
+    row.style.setProperty("--colour", `var(--talker-${track.colour})`);
     row.style.setProperty("--confidence", `${100 * track.confidence}%`);
     const up = track.elevation_deg === null ? "" : ` ↑${formatDegrees(track.elevation_deg)}`;
-    write(row.querySelector(".badge"), String(track.track_id));
+    write(row.querySelector(".badge"), track.label);
     write(row.querySelector(".azimuth"), formatDegrees(track.azimuth_deg));
     write(row.querySelector(".spread"), `±${(2 * track.azimuth_std_deg).toFixed(1)}°`);
-    write(row.querySelector(".activity"), track.active ? `speaking${up}` : "silent");
+    const words = [minutes.nameOf(track.speaker_id), track.active ? `speaking${up}` : "silent"];
+    write(row.querySelector(".activity"), words.filter(Boolean).join(" · "));
     write(row.querySelector(".level"), `${Math.round(track.level_db)} dB`);
   });
 }

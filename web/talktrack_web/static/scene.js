@@ -1,10 +1,10 @@
 // What the server has said so far, in the form that the plots draw.
 
 import { wrap } from "./angles.js";
+import { PlaceColours, SpeakerColours } from "./colours.js";
+import { Minutes } from "./minutes.js";
 
 export const HISTORY_S = 20;
-export const COLOURS = 6;
-const SAME_PLACE_DEG = 20;
 // Where frames stop coming, the clock runs on for only this long.
 const CLOCK_REACH_S = 0.15;
 
@@ -12,13 +12,16 @@ export class Scene {
   hello = null;
   load = null;
   frame = null;
-  /** By track id: {colour, track, points, alive}. Ended ones stay while the chart shows them. */
+  /**
+   * By track id: {track, points, alive, placeColour}. Ended ones stay while the chart shows them.
+   * A point is the track at one frame, with the `colour` and the `label` that it is drawn with.
+   */
   talkers = new Map();
   candidates = [];
   gaps = [];
-  /** By colour: where, and in which turn, it was last worn. */
-  #places = [];
-  #turn = 0;
+  minutes = new Minutes();
+  #placeColours = new PlaceColours();
+  #speakerColours = new SpeakerColours();
   #frameAtMs = 0;
 
   apply(message) {
@@ -29,6 +32,11 @@ export class Scene {
         return this.#addFrame(message);
       case "track_end":
         return this.#end(this.talkers.get(message.track.track_id));
+      case "correction":
+        return this.#correct(message);
+      case "turns":
+      case "speakers":
+        return this.#note(message);
       case "gap":
         return this.gaps.push(message);
       case "faults":
@@ -44,6 +52,14 @@ export class Scene {
 
   get live() {
     return [...this.talkers.values()].filter((talker) => talker.alive);
+  }
+
+  get hasSpeakers() {
+    return Boolean(this.hello.speakers);
+  }
+
+  colourOf(speakerId) {
+    return this.#speakerColours.of(speakerId);
   }
 
   /** The fault of this channel, if it has one. */
@@ -62,8 +78,13 @@ export class Scene {
     return Math.min(sinceS, CLOCK_REACH_S) * this.hello.source.speed;
   }
 
+  /** The newest time that the server has told of. */
+  get latestS() {
+    return Math.max(this.frame?.time_s ?? 0, this.hello.time_s, this.hello.status.time_s);
+  }
+
   get timeS() {
-    return (this.frame ?? this.hello.status).time_s + this.aheadS;
+    return this.latestS + this.aheadS;
   }
 
   /** The place in a replayed recording. */
@@ -80,18 +101,48 @@ export class Scene {
       this.talkers.clear();
       this.candidates = [];
       this.gaps = [];
-      this.#places = [];
+      this.#placeColours = new PlaceColours();
+      this.#speakerColours = new SpeakerColours();
       this.frame = this.load = null;
     }
     this.hello = hello;
+    this.minutes = new Minutes();
+    this.#note(hello);
+    // The turns make up for any corrections that were missed while the connection was down.
+    for (const { track_id, start_s, speaker_id } of hello.turns) {
+      for (const point of this.talkers.get(track_id)?.points ?? []) {
+        if (point.time_s >= start_s) this.#give(point, speaker_id);
+      }
+    }
     this.#follow(hello.tracks);
+  }
+
+  #note(message) {
+    this.minutes.note(message);
+    if (message.speakers) this.#speakerColours.keep(message.speakers.map((s) => s.speaker_id));
+  }
+
+  #correct({ track_id, since_s, old_speaker_id, speaker_id }) {
+    for (const point of this.#points) {
+      const isOfTrack = track_id === null || point.track_id === track_id;
+      if (isOfTrack && point.time_s >= since_s && point.speaker_id === old_speaker_id) {
+        this.#give(point, speaker_id);
+      }
+    }
+  }
+
+  #give(point, speaker_id) {
+    Object.assign(point, { speaker_id, colour: this.colourOf(speaker_id), label: `${speaker_id ?? "?"}` });
+  }
+
+  get #points() {
+    return [...this.talkers.values()].flatMap((talker) => talker.points);
   }
 
   #tune({ sensitivity, rotate_deg, array }) {
     const turnDeg = rotate_deg - this.hello.rotate_deg;
     Object.assign(this.hello, { sensitivity, rotate_deg, array });
-    const points = [...this.talkers.values()].flatMap((talker) => talker.points);
-    for (const point of [...points, ...this.candidates, ...this.#places]) {
+    for (const point of [...this.#points, ...this.candidates, ...this.#placeColours.places]) {
       if (point) point.azimuth_deg = wrap(point.azimuth_deg - turnDeg);
     }
   }
@@ -119,20 +170,15 @@ export class Scene {
       const talker = this.talkers.get(track.track_id) ?? this.#begin(track);
       Object.assign(talker, { track, alive: true });
       talker.points.push(track);
+      if (this.hasSpeakers) this.#give(track, track.speaker_id);
+      else Object.assign(track, { colour: talker.placeColour, label: `${track.track_id}` });
     }
   }
 
-  /** A track ends at each silence, so a new one takes the colour last worn near its place. */
   #begin(track) {
-    const worn = this.live.map((talker) => talker.colour);
-    const all = [...Array(COLOURS).keys()];
-    const free = worn.length < COLOURS ? all.filter((colour) => !worn.includes(colour)) : all;
-    const place = (colour) => this.#places[colour] ?? { azimuth_deg: NaN, turn: 0 };
-    const distance = (colour) => Math.abs(wrap(place(colour).azimuth_deg - track.azimuth_deg));
-    const near = free.filter((colour) => distance(colour) < SAME_PLACE_DEG);
-    const newestFirst = (a, b) => place(b).turn - place(a).turn;
-    const colour = near.sort(newestFirst)[0] ?? free.sort((a, b) => newestFirst(b, a))[0];
-    const talker = { colour, track, points: [], alive: true };
+    const worn = this.live.map((talker) => talker.placeColour);
+    const placeColour = this.#placeColours.take(track.azimuth_deg, worn);
+    const talker = { track, points: [], alive: true, placeColour };
     this.talkers.set(track.track_id, talker);
     return talker;
   }
@@ -140,6 +186,6 @@ export class Scene {
   #end(talker) {
     if (!talker?.alive) return;
     talker.alive = false;
-    this.#places[talker.colour] = { azimuth_deg: talker.track.azimuth_deg, turn: ++this.#turn };
+    this.#placeColours.leave(talker.placeColour, talker.track.azimuth_deg);
   }
 }

@@ -1,6 +1,6 @@
 // Light or dark, and the style sheet's colours for the canvases.
 
-import { COLOURS } from "./scene.js";
+import { COLOURS, NEUTRAL } from "./colours.js";
 
 const NAMES = ["card", "raised", "line", "faint", "muted", "text", "power", "warning", "bad"];
 const prefersLight = matchMedia("(prefers-color-scheme: light)");
@@ -25,7 +25,7 @@ function setTheme(name) {
   const colour = (key) => style.getPropertyValue(`--${key}`).trim();
   for (const key of NAMES) theme[key] = colour(key);
   theme.onTalker = colour("on-talker");
-  theme.talkers = Array.from({ length: COLOURS }, (_, index) => colour(`talker-${index}`));
+  theme.talkers = Object.fromEntries([...COLOURS, NEUTRAL].map((key) => [key, colour(`talker-${key}`)]));
   theme.font = style.fontFamily;
   theme.rem = parseFloat(style.fontSize);
 }

@@ -1,7 +1,7 @@
 // A replay's controls: pause, seek, and listening in step with the tracks.
 
 import { endpoint } from "./connection.js";
-import { element, write } from "./readouts.js";
+import { clock, element, write } from "./readouts.js";
 
 export const SKIP_S = 5;
 // Beyond this the sound jumps to the tracks. Within it, its pace is bent, which is not heard.
@@ -9,8 +9,6 @@ const JUMP_S = 0.3;
 const BEND = 0.06;
 const IN_STEP_S = 0.03;
 const FASTEST_SOUND = 4;
-
-const clock = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
 
 export class Transport {
   #dragging = false;
