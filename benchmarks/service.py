@@ -1,6 +1,6 @@
 """The live service's delay, CPU time and memory, on loopback. docs/service-measurements.md.
 
-    python benchmarks/service.py latency|crowd|cpu|memory [--seconds S]
+    python benchmarks/service.py latency|crowd|speech|cpu|memory [--seconds S] [--no-speakers]
 
 The server is the real command, held to one core; this script and its clients take another.
 Holding a process to a core needs Linux or Windows.
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ import soundfile
 from websockets.asyncio.client import connect
 
 from talktrack import demo
+from talktrack_server import protocol
+from talktrack_server.client import listen
 
 HOP_S = 0.016
 EVERYTHING = "details=power_map,candidates,levels_dbfs"
@@ -113,10 +116,43 @@ async def delays(seconds: float, query: str, readers: int, stalled: int) -> None
     print(f"clients still connected at the end: {load['clients']}")
 
 
-async def cpu(seconds: float, device: str | None) -> None:
+async def speech(seconds: float) -> None:
+    """From a sample's write to the server until a listener has it."""
+    written_s: list[float] = []
+    waits_ms: dict[tuple[protocol.Voices, str], list[float]] = defaultdict(list)
+
+    async def time_pieces(link: str, wanted: protocol.Voices) -> None:
+        track_ids = set()
+        async for piece in listen(link, rate_hz=20, speech=wanted):
+            if isinstance(piece, protocol.Speech) and piece.start_s > WARM_UP_S:
+                now_s, first = time.monotonic(), round(piece.start_s / HOP_S)
+                last = first + round(len(piece.samples) / piece.sample_rate_hz / HOP_S) - 1
+                hops = {"a piece's first sample": first, "a piece's last sample": last}
+                if piece.track_id not in track_ids:
+                    hops["a track's first sample"] = first
+                track_ids.add(piece.track_id)
+                for name, hop in hops.items():
+                    waits_ms[wanted, name].append(1000 * (now_s - written_s[hop]))
+
+    with serving("-", "--format", "s16le", "--rate", 16000, "--allow-audio") as server:
+        tasks = [asyncio.create_task(time_pieces(server.link, wanted)) for wanted in ("all", 2)]
+        await asyncio.to_thread(feed, server, seconds + WARM_UP_S, written_s)
+        for task in tasks:
+            task.cancel()
+    for (wanted, name), waits in waits_ms.items():
+        median, p99, most = np.percentile(waits, [50, 99, 100])
+        print(f"speech={wanted}, {name} ({len(waits)}):", end=" ")
+        print(f"median {median:.0f} ms, p99 {p99:.0f} ms, longest {most:.0f} ms")
+
+
+async def cpu(seconds: float, device: str | None, speakers: bool) -> None:
     """The whole server with one client, on the scene's FLAC file or on a device of 8 channels."""
-    with serving(*(("--device", device) if device else (demo.AUDIO, "--loop"))) as server:
-        for name, query in (("the view", VIEW), ("a client of every frame's tracks", "")):
+    source = ("--device", device) if device else (demo.AUDIO, "--loop")
+    queries = {"the view": VIEW, "a client of every frame's tracks": ""}
+    if speakers:
+        queries["the view's frames and everyone's speech"] = f"{VIEW}&speech=all"
+    with serving(*source, "--allow-audio" if speakers else "--no-speakers") as server:
+        for name, query in queries.items():
             async with connect(server.url(query)) as websocket:
                 marks: list[tuple[float, float]] = []
                 for span_s in (WARM_UP_S, seconds):
@@ -143,15 +179,17 @@ async def memory(seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["latency", "crowd", "cpu", "memory"])
+    parser.add_argument("measure", choices=["latency", "crowd", "speech", "cpu", "memory"])
     parser.add_argument("--seconds", type=float, help="of audio: 60, or four hours for memory")
     parser.add_argument("--device", help="for cpu: an input that hears the scene")
+    parser.add_argument("--no-speakers", action="store_true", help="for cpu")
     arguments = parser.parse_args()
     seconds = arguments.seconds or (4 * 3600 if arguments.measure == "memory" else 60)
     measures = {
         "latency": lambda: delays(seconds, EVERYTHING, readers=1, stalled=0),
         "crowd": lambda: delays(seconds, "rate_hz=20", readers=190, stalled=10),
-        "cpu": lambda: cpu(seconds, arguments.device),
+        "speech": lambda: speech(seconds),
+        "cpu": lambda: cpu(seconds, arguments.device, not arguments.no_speakers),
         "memory": lambda: memory(seconds),
     }
     asyncio.run(measures[arguments.measure]())

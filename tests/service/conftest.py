@@ -119,6 +119,12 @@ def serve():
 
 
 @pytest.fixture(scope="session")
+def start_server():
+    """A context manager, for a server that several tests share."""
+    return serving
+
+
+@pytest.fixture(scope="session")
 def bare_server():
     """With no source of its own, so that tests can share it."""
     with serving("--allow-origin", "http://localhost:5173") as server:

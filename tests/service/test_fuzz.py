@@ -3,6 +3,7 @@
 import json
 import signal
 from contextlib import suppress
+from urllib.parse import urlencode
 
 import jsonschema
 import numpy as np
@@ -25,6 +26,7 @@ junk = st.recursive(
     max_leaves=5,
 )
 details = st.lists(st.sampled_from(["power_map", "candidates", "levels_dbfs"]))
+voices = st.sampled_from(["all", 1, 2, None])
 coordinates = st.floats(-0.3, 0.3) | st.sampled_from([0, 0.002, 0.1])
 arrays = (
     st.sampled_from([*PRESETS, "uca:2:0.001", "uca:2:0.5", "uca:3:0.002", "uca:16:0.49", "uca:٨:1"])
@@ -57,6 +59,8 @@ def spoiled(messages):
 requests = (
     spoiled(
         message("subscribe", rate_hz=numbers, max_lag_s=numbers, details=details)
+        | message("subscribe", speech=voices | numbers | words)
+        | st.builds(dict, type=st.just("name"), speaker_id=st.just(1) | numbers, name=words)
         | message("tune", sensitivity=numbers, rotate_deg=numbers)
         | message("seek", position_s=numbers)
         | st.sampled_from([{"type": type} for type in ("play", "pause", "end", "start")])
@@ -64,6 +68,9 @@ requests = (
     | junk.map(json.dumps)
     | st.binary(max_size=9)
     | st.sampled_from(["[" * 16000, "9" * 16000, " " * 20000])
+)
+queries = st.fixed_dictionaries(
+    {}, optional={"speech": voices | numbers | words, "turns_since_s": numbers | words}
 )
 
 
@@ -81,6 +88,7 @@ def streams(draw):
         "channels": len(array["microphones"]) if isinstance(array, dict) else count,
         "array": array,
         "details": draw(details),
+        "speech": draw(voices),
     }
     rng = np.random.default_rng(draw(st.integers(0, 99)))
     shape = 4000, max(start["channels"], 1)
@@ -111,17 +119,21 @@ def assert_well_formed(messages):
 
 
 def test_no_request_ends_the_connection_or_the_replay(serve):
-    server = serve(demo.AUDIO, "--loop")
+    server = serve(demo.AUDIO, "--loop", "--allow-audio")
+    with server.client() as client:
+        client.until("speakers", lambda message: message["speakers"])
 
     @settings(max_examples=25)
-    @given(st.lists(requests, min_size=1, max_size=4))
-    def ask(texts):
-        with server.client() as client:
+    @given(st.lists(requests, min_size=1, max_size=4), queries)
+    def ask(texts, query):
+        with server.client(f"/v1/tracks?{urlencode(query, errors='replace')}") as asking:
+            assert asking.next()["type"] in ("hello", "error")
+        with server.client("/v1/tracks?turns_since_s=0") as client:
             for text in texts:
                 client.websocket.send(text)
             client.send("the last")
             client.until("error", lambda error: "the last" in error["detail"])
-        assert_well_formed(client.seen)
+        assert_well_formed(asking.seen + client.seen)
 
     ask()
     with server.client() as client:
@@ -131,7 +143,7 @@ def test_no_request_ends_the_connection_or_the_replay(serve):
 
 
 def test_any_pushed_stream_is_tracked_or_refused_with_its_cause(serve):
-    server, endings = serve(), []
+    server, endings = serve("--allow-audio"), []
 
     @settings(max_examples=40)
     @given(streams())

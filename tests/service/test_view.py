@@ -1,5 +1,7 @@
 """The page in headless Chromium, judged by its pixels and its words."""
 
+import re
+
 import numpy as np
 import pytest
 import soundfile
@@ -14,7 +16,7 @@ INK = """(id) => {
   const { width, height } = document.getElementById(id);
   const { data } = document.getElementById(id).getContext("2d").getImageData(0, 0, width, height);
   const badge = document.querySelector("#talkers .badge");
-  if (!badge) return false;
+  if (!badge || badge.textContent === "?") return false;
   const rgb = getComputedStyle(badge).borderTopColor.match(/\\d+/g);
   let [x, y, count] = [0, 0, 0];
   for (let i = 0; i < data.length; i += 4) {
@@ -24,6 +26,18 @@ INK = """(id) => {
     count++;
   }
   return count > 20 && [x / count, y / count, height];
+}"""
+
+# How many of the chart's pixels have each of these talkers' colours.
+INKS = """(keys) => {
+  const { width, height } = chart;
+  const { data } = chart.getContext("2d").getImageData(0, 0, width, height);
+  const pixels = new Uint32Array(data.buffer);
+  return keys.map((key) => {
+    const hex = getComputedStyle(document.body).getPropertyValue(`--talker-${key}`).trim();
+    const abgr = parseInt("ff" + hex.match(/\\w\\w/g).reverse().join(""), 16);
+    return pixels.filter((pixel) => pixel === abgr).length;
+  });
 }"""
 
 
@@ -81,7 +95,8 @@ def test_it_draws_the_true_direction_and_obeys_the_keyboard(
     serve, visit, lone_talker, degrees_off, eventually
 ):
     server = serve(lone_talker, "--loop")
-    page = visit(server, color_scheme="dark", reduced_motion="reduce")
+    tall = {"width": 1000, "height": 720}
+    page = visit(server, color_scheme="dark", reduced_motion="reduce", viewport=tall)
     expect(page.get_by_role("status")).to_have_text("Replay")
     expect(page.locator("#source")).to_contain_text("<b>one & only.wav")
     expect(page.locator("#talkers .active")).to_have_count(1)
@@ -131,6 +146,9 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     page = visit(server, color_scheme="light", **phone)
     expect(page.locator("#talkers .active")).to_have_count(1)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+    page.get_by_label("Name of speaker 1", exact=True).tap()
+    page.keyboard.type("Amara\n")
+    expect(page.locator("#talkers")).to_contain_text("Amara")
     page.get_by_role("button", name="Pause").tap()
     expect(page.get_by_role("status")).to_have_text("Paused")
     assert page.problems == []
@@ -140,16 +158,77 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     serve(*arguments, "--port", server.port)
     expect(page.get_by_role("status")).to_have_text("Replay")
     expect(page.locator("#talkers .active")).to_have_count(1)
+    expect(page.get_by_label("Name of speaker 1", exact=True)).to_have_value("")  # a new run
 
 
-def test_a_fault_is_shown_while_it_lasts(serve, visit, demo_pcm, tmp_path, eventually):
+def test_speakers_are_recoloured_named_merged_and_there_after_a_reload(
+    serve, visit, demo_pcm, eventually
+):
+    raw = "-", "--format", "s16le", "--rate", 16000
+    server = serve(*raw, "--set", "speakers.merge_log_odds=-100")  # all who never overlap are one
+    page = visit(server, reduced_motion="reduce")
+    expect(page.get_by_text("Nobody has spoken yet.")).to_be_visible()
+
+    def hear(from_s, to_s):
+        server.process.stdin.write(demo_pcm[round(from_s * 16000) : round(to_s * 16000)].tobytes())
+
+    def inked():
+        counts = page.evaluate(INKS, keys := [0, 1, "unknown"])
+        return [key for key, count in zip(keys, counts, strict=True) if count > 10]
+
+    hear(0, 0.8)
+    expect(page.locator("#talkers .badge")).to_have_text("?")
+    eventually(lambda: inked() == ["unknown"])
+    hear(0.8, 2)
+    eventually(lambda: inked() == [0])
+    hear(4.5, 7)
+    eventually(lambda: inked() == [0, 1])
+
+    # Its letters are the page's shortcuts too.
+    name, theme = "<b>Cat 0+ </b>", page.locator("html").get_attribute("data-theme")
+    first, second = (page.get_by_label(f"Name of speaker {id_}") for id_ in (1, 2))
+    expect(page.locator("#speakers .speaking .badge")).to_have_text("2")
+    page.keyboard.press("n")
+    expect(second).to_be_focused()
+    page.keyboard.type(name + "\n")
+    expect(page.locator("#talkers")).to_contain_text(name)
+    expect(page.locator("html")).to_have_attribute("data-theme", theme)
+    first.press_sequentially("A slip")
+    first.press("Escape")
+    assert [speaker["name"] for speaker in server.state()["speakers"]] == ["", name]
+
+    for _ in range(5):  # the room before anyone speaks, until the tracks have ended
+        hear(0, 0.5)
+    expect(second).to_have_count(0)
+    expect(first).to_have_value(name)
+    eventually(lambda: inked() == [0])
+
+    page.reload()
+    expect(first).to_have_value(name)
+    (speaker,) = server.state()["speakers"]
+    assert speaker["merged_ids"] == [2]
+    expect(page.locator("#speakers .talk")).to_have_text(f"0:{int(speaker['talk_s']):02}")
+    assert page.locator("#speakers path").get_attribute("d").count("z") >= 2
+    assert page.problems == []
+
+
+def test_a_fault_is_shown_while_it_lasts_and_no_speakers_if_they_are_off(
+    serve, visit, demo_pcm, tmp_path, eventually
+):
     audio = demo_pcm[: 6 * 16000].copy()
     audio[: 4 * 16000, 3] = 0
     soundfile.write(tmp_path / "dead.wav", audio, 16000)
-    server = serve(tmp_path / "dead.wav", "--loop", "--speed", 4)
+    server = serve(tmp_path / "dead.wav", "--loop", "--speed", 4, "--no-speakers")
     eventually(lambda: server.state()["faults"])  # as a late client's hello has them
     page = visit(server)
     faults = page.get_by_role("list", name="Faults of the set-up")
     expect(faults).to_contain_text("channel 3 hears nothing")
     expect(faults).to_be_hidden()
+    expect(page.locator("#talkers .badge").first).to_have_text(re.compile(r"\d"))
+    expect(page.get_by_role("region", name="Who spoke when")).to_be_hidden()
+    with server.client() as client:
+        assert client.next()["speakers"] is None
+        assert not client.until("frame", lambda frame: frame["tracks"])["tracks"][0]["speaker_id"]
+        client.send("name", speaker_id=1, name="Amara")
+        assert "speakers turned off" in client.until("error")["detail"]
     assert page.problems == []
