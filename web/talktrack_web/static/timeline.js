@@ -34,11 +34,13 @@ export class Timeline {
     this.#arrange(speakers.map((speaker) => speaker.speaker_id), hello.run_id);
     const reachS = latestS - Math.min(...minutes.turns.map((turn) => turn.start_s));
     const spanS = SPANS_S.find((span) => span >= reachS) ?? SPANS_S.at(-1);
+    write(element("headcount"), speakers.length > 1 ? `${speakers.length} speakers` : "");
     write(element("span"), ago(spanS));
     write(element("half-span"), ago(spanS / 2));
     const totalS = speakers.reduce((sum, speaker) => sum + speaker.talk_s, 0);
     for (const speaker of speakers) {
       const row = this.#rows.get(speaker.speaker_id);
+      if (speaker.speaking && !row.matches(".speaking")) reveal(row);
       row.classList.toggle("speaking", speaker.speaking);
       row.style.setProperty("--colour", `var(--talker-${this.scene.colourOf(speaker.speaker_id)})`);
       row.querySelector("input").showName(speaker.name);
@@ -90,6 +92,14 @@ export class Timeline {
     };
     return row;
   }
+}
+
+/** Scrolls a long list to the row, unless the user is at work in it. The page stays still. */
+function reveal(row) {
+  const list = row.parentElement;
+  if (list.matches(":hover, :focus-within")) return;
+  const least = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, least), row.offsetTop);
 }
 
 /** The turns as an SVG path in a unit square, whose right edge is `nowS`. */
