@@ -24,10 +24,12 @@ def numbers(line):
 
 
 def test_the_client_reconnects_to_a_new_run_and_gives_up_on_a_wrong_token(serve):
-    first = serve(demo.AUDIO, "--loop", "--token", TOKEN)
+    arguments = demo.AUDIO, "--loop", "--token", TOKEN, "--allow-audio"
+    first = serve(*arguments)
 
     async def follow():
-        runs = []
+        runs, listener = [], listen(first.link, speech=1)
+        await anext(listener)
         async with asyncio.timeout(120), aclosing(listen(first.link, 10, ["power_map"])) as stream:
             async for message in stream:
                 if isinstance(message, protocol.Hello):
@@ -38,7 +40,10 @@ def test_the_client_reconnects_to_a_new_run_and_gives_up_on_a_wrong_token(serve)
                     if first.process.poll() is None:
                         first.process.kill()
                         first.process.wait()
-                        serve(demo.AUDIO, "--loop", "--token", TOKEN, "--port", first.port)
+                        serve(*arguments, "--port", first.port)
+            with pytest.raises(InputError, match="speaker 1 may be someone else"):
+                async for message in listener:
+                    assert message.type != "hello"
         return runs
 
     assert len(set(asyncio.run(follow()))) == 2
