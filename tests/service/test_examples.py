@@ -42,8 +42,7 @@ def test_the_client_reconnects_to_a_new_run_and_gives_up_on_a_wrong_token(serve)
                         first.process.wait()
                         serve(*arguments, "--port", first.port)
             with pytest.raises(InputError, match="speaker 1 may be someone else"):
-                async for message in listener:
-                    assert message.type != "hello"
+                await anext(message async for message in listener if message.type == "hello")
         return runs
 
     assert len(set(asyncio.run(follow()))) == 2
