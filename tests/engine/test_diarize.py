@@ -74,13 +74,14 @@ def test_one_channel_gives_rttm_a_summary_and_a_plot(run, talk, wav, tmp_path):
     assert run("diarize", wav).stdout == rttm.read_text("utf-8")
 
 
-@pytest.mark.parametrize("form", ["8 kHz", "44.1 kHz stereo", "quiet", "muted", "NaN", "offset"])
+@pytest.mark.parametrize("form", ["8 kHz", "44.1 kHz stereo", "quiet", "muted", "NaN", "offset", "inverted"])
 def test_the_form_of_the_file_does_not_matter(run, talk, tmp_path, form):
     audio, rate = talk[0].copy(), {"8 kHz": 8000, "44.1 kHz stereo": 44100}.get(form, RATE)
     audio[: RATE // 2] *= {"muted": 0, "NaN": np.nan}.get(form, 1)
     audio = soxr.resample(audio, RATE, rate) if rate != RATE else audio
     audio = audio * (0.01 if form == "quiet" else 1) + 0.2 * (form == "offset")
     audio = np.c_[audio, audio / 2] if "stereo" in form else audio
+    audio = np.c_[audio, -audio] if form == "inverted" else audio
     soundfile.write(tmp_path / "a.wav", audio, rate, "FLOAT")
     run("diarize", tmp_path / "a.wav", "--out", tmp_path)
     assert error_rate(talk[1], tmp_path / "a.rttm") < 0.03
@@ -151,6 +152,11 @@ def test_with_an_array_overlap_is_marked_and_each_speakers_audio_written(run, tm
     assert len(list(tmp_path.glob("*.wav"))) == 2
 
 
+def test_reflections_make_no_speaker(shared):
+    found = talktrack.diarize(shared / "av163/seq11-1p-0100", talktrack.load_array("av163"))
+    assert len(found.speakers) == 1
+
+
 def test_one_bad_input_does_not_stop_the_rest(run, wav, tmp_path):
     (bad := tmp_path / "bad.wav").write_text("no audio")
     result = run("diarize", bad, wav, "--out", tmp_path / "out", "--plot", tmp_path / "out")
@@ -176,7 +182,7 @@ def test_mistakes(refused, wav, tmp_path):
     assert "--array" in refused("diarize", wav, "--audio-dir", tmp_path)
     assert "--plot" in refused("diarize", wav, "--plot", tmp_path / "a.doc")
     assert "no speaker model" in refused("diarize", wav, "--speaker-model", wav)
-    assert "from 1 to 100" in refused("diarize", wav, "--speakers", 1000)
+    assert "1<=x<=100" in refused("diarize", wav, "--speakers", 1000)
     assert "--array" in refused("diarize", tmp_path)
     assert "found 0 speakers" in refused("train-speakers", tmp_path, "--out", tmp_path / "m.npz")
     assert ".npz" in refused("train-speakers", tmp_path, "--out", wav)

@@ -12,6 +12,9 @@ from talktrack.errors import InputError
 from talktrack.types import Floats
 
 _BLOCK_S = 20
+_LARGEST_SAMPLE = 1e10
+_INVERTED = -0.5
+"""A channel with a lower correlation with the loudest one is wired the other way round."""
 
 
 def read_mono(path: Path, sample_rate: int, longest_s: float = np.inf) -> Iterator[Floats]:
@@ -25,5 +28,16 @@ def read_mono(path: Path, sample_rate: int, longest_s: float = np.inf) -> Iterat
                 raise InputError(
                     f"{sound.name} is longer than the limit of {longest_s / 3600:g} hours: split it"
                 )
-            yield resampler.resample_chunk(np.nan_to_num(block, posinf=0, neginf=0).mean(axis=1))
+            yield resampler.resample_chunk(_mix(block))
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _mix(block: Floats) -> Floats:
+    block = np.where(np.abs(block) < _LARGEST_SAMPLE, block, np.float32(0))
+    if block.shape[1] == 1:
+        return block[:, 0]
+    covariance = np.cov(block.T, bias=True)
+    stds = np.sqrt(covariance.diagonal())
+    inverted = covariance[stds.argmax()] < _INVERTED * stds * stds.max()
+    mixed: Floats = block @ (np.where(inverted, -1, 1) / len(stds)).astype(np.float32)
+    return mixed

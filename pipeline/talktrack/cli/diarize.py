@@ -40,7 +40,7 @@ def diarize(
         typer.Option("--array", metavar="ARRAY", help="As for track; else channels are mixed."),
     ] = None,
     speakers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="How many people speak, if you know.")
+        int | None, typer.Option(metavar="N", min=1, max=100, help="How many people speak, if you know.")
     ] = None,
     out: Annotated[
         Path | None,
@@ -68,6 +68,8 @@ def diarize(
 
     if audio_dir and not array:
         raise InputError("--audio-dir needs --array: one channel cannot part the voices")
+    if Path("-") in (summary, plot):
+        raise InputError("--summary and --plot take a file or a folder: stdout has the RTTM")
     settings = load_settings(config, changes, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
     none: list[Path | None] = [None] * len(inputs)
@@ -127,8 +129,8 @@ class Diarizing:
         with text_output(rttm) as file:
             file.write(found.rttm(name))
         if len(found.speakers) < (self.speakers or 1):
-            heard = f"only {len(found.speakers)} of the speakers" if found.turns else "no speech"
-            logging.getLogger("talktrack").warning("It has %s that can be found.", heard)
+            count = f"Only {len(found.speakers)} of the {self.speakers} speakers were found."
+            logging.getLogger("talktrack").warning(count if found.turns else "It has no speech.")
         if watched and found.turns:
             _print_summary(name, found)
 
@@ -137,7 +139,7 @@ def _print_summary(name: str, found: "Diarization") -> None:
     lines = [f"{name}, {found.duration_s:.1f} s:"] + [
         f"  {row.speaker:<10}{row.talk_s:8.1f} s {row.share_percent:4.0f}%"
         f"{row.turns:5} turn{'s' * (row.turns > 1)}"
-        + (f", {row.overlap_s:.1f} s in overlap" if row.overlap_s else "")
+        + (f", {row.overlap_s:.1f} s in overlap" if row.overlap_s >= 0.05 else "")
         for row in found.talk_times()
     ]
     print("\n".join(lines), file=sys.stderr)

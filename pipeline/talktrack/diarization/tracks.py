@@ -1,7 +1,7 @@
 """Who spoke when around an array: track the whole recording, and then cluster its stretches."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from talktrack.arrays.geometry import MicrophoneArray
@@ -67,7 +67,12 @@ def diarize_tracks(
                 log.add(frame)
                 if audio:
                     audio.keep(frame.speech)
-    groups = group_stretches(collector.stretches, settings.speakers, speakers)
+    groups = group_stretches(collector.stretches, settings.speakers, None)
+    people = [group for group in groups if not all(stretch.may_be_echo for stretch in group)] or groups
+    groups = groups if len(people) < (speakers or 0) else people
+    if speakers and speakers != len(groups):
+        stretches = sorted(chain(*groups), key=lambda stretch: stretch.start_s)
+        groups = group_stretches(stretches, settings.speakers, speakers)
     group_of = {stretch.speaker_id: n for n, group in enumerate(groups, 1) for stretch in group}
     turns = [
         _without_lag(turn, duration_s)._replace(speaker_id=group_of[turn.speaker_id])

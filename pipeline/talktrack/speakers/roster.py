@@ -70,7 +70,7 @@ class Roster:
         if best is None:
             is_clear = lead > _CLEAR_LOG_ODDS
             wait_s = _LEAST_WAIT_S if is_clear else self._settings.newcomer_s
-            if stretch.last.time_s - stretch.start_s < wait_s:
+            if stretch.active_s < wait_s or stretch.may_be_echo:
                 return
             if stretch.newcomer_id is None or stretch.newcomer_id in scores:
                 stretch.newcomer_id = self._last_id = self._last_id + 1
@@ -80,7 +80,7 @@ class Roster:
             stretch.settled_until_s = min(_SURE_GROWTH * stretch.speech_s, self._settings.stretch_s)
         for other in stretch.overlaps_s:
             other.settled_until_s *= other.speaker_id != best
-        if best != old and stretch.last.time_s > stretch.start_s:
+        if best != old and stretch.active_s:
             self.corrections.append(Correction(stretch.track_id, stretch.start_s, old, best))
 
     def close(self, stretch: Stretch) -> None:

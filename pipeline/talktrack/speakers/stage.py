@@ -106,6 +106,7 @@ class SpeakerStage:
     def _follow(self, time_s: float, follower: Follower, track: Track) -> None:
         follower.frames += track.active
         follower.unheard += track.active
+        follower.stretch.active_s += track.active * self._framing.hop_s
         batch = min(max(_BATCH_SHARE * follower.frames, _FIRST_BATCH), _LAST_BATCH)
         if follower.unheard < (batch if track.active else 1):
             return

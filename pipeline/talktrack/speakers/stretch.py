@@ -8,6 +8,7 @@ from talktrack.speakers.voice import Statistics, Voice
 
 _SPEED_S = 1.5
 """The time constant of a talker's speed."""
+_ECHO_S = 0.9
 _SETTLING_S = 0.3
 """For this long a new track's angle still replaces the first one."""
 
@@ -16,6 +17,7 @@ class Stretch:
     def __init__(self, track_id: int, sighting: Sighting) -> None:
         self.track_id, self.start_s = track_id, sighting.time_s
         self.first = self.last = sighting
+        self.active_s = 0.0
         self.speaker_id: int | None = None
         self.newcomer_id: int | None = None
         """The id that it has whenever it is taken for a new speaker."""
@@ -32,6 +34,12 @@ class Stretch:
     @property
     def speech_s(self) -> float:
         return self.statistics.duration_s if self.statistics else 0.0
+
+    @property
+    def may_be_echo(self) -> bool:
+        """Whether it is brief, and mostly beside another, as a reflection's track is."""
+        is_beside = sum(self.overlaps_s.values()) > self.active_s / 2
+        return self.active_s < _ECHO_S and is_beside
 
     def hear(self, statistics: Statistics) -> None:
         self.statistics = self.statistics + statistics if self.statistics else statistics

@@ -29,6 +29,8 @@ _DENSE_S = 0.05
 """After this time the reflections no longer come singly."""
 _NOISE_SAMPLES = 2**18
 _TELEPHONE = np.interp(FREQUENCIES_HZ, [100, 300, 3400, 3900], [1e-2, 1, 1, 1e-9])
+_EDGE_HZ, _EDGE_CHANCE = (4800, 7200), 0.2
+"""Some recordings end between the two bands, as at 11 kHz or from a codec."""
 _MELS = np.log1p(FREQUENCIES_HZ / 700)
 _RIPPLES = np.cos(np.pi * np.outer(_MELS / _MELS[-1], np.arange(9)))
 _TONE = _RIPPLES[:, :6] @ np.linalg.pinv(_RIPPLES[:, :6])
@@ -40,7 +42,7 @@ class Room:
         self._usual_spectrum, self._rng = usual_spectrum, rng
         rt60_s, direct_db = rng.uniform(*_RT60_S), rng.uniform(*_DIRECT_DB)
         self._responses = [self._response(rt60_s, direct_db) for _ in range(PLACES)]
-        microphone = self._colour(_MICROPHONE_DB) * (_TELEPHONE if narrow else 1)
+        microphone = self._colour(_MICROPHONE_DB) * (_TELEPHONE if narrow else self._passband())
         self._colours = [microphone * self._colour(_PLACE_DB) for _ in range(PLACES)]
         frequencies_hz = np.maximum(scipy.fft.rfftfreq(_NOISE_SAMPLES, 1 / SAMPLE_RATE), 150)
         white = scipy.fft.rfft(rng.standard_normal(_NOISE_SAMPLES, np.float32))
@@ -68,6 +70,10 @@ class Room:
         echoes *= _amplitude(-60) ** (time_s / rt60_s) / np.sqrt(density)
         echoes /= np.linalg.norm(echoes) * _amplitude(rng.normal(direct_db, _SPREAD_DB))
         return np.concatenate([[1], np.zeros(SAMPLE_RATE // 1000), echoes], dtype=np.float32)
+
+    def _passband(self) -> Floats:
+        edge_hz = self._rng.uniform(*_EDGE_HZ) if self._rng.random() < _EDGE_CHANCE else SAMPLE_RATE
+        return np.interp(FREQUENCIES_HZ, [0.92 * edge_hz, edge_hz], [1, 1e-9])
 
     def _colour(self, ripple_db: float) -> Floats:
         """A gain in power at each frequency."""
