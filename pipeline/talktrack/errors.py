@@ -1,6 +1,7 @@
 """The one exception that stands for a user's mistake."""
 
-import importlib
+import importlib.util
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
@@ -36,6 +37,18 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"this needs {error.name}, which is not installed: "
-            f'run  pip install ".[{extra}]"  in the talktrack folder'
+            f"this needs {error.name}, which is not installed. "
+            f"Install the {extra} extra with\n  {_install_command(extra)}"
         ) from error
+
+
+def _install_command(extra: str) -> str:
+    """It names the extra's packages: talktrack is on no index, and its source may be gone."""
+    from importlib.metadata import requires  # slow to import
+
+    listed = (line.partition(";") for line in requires("talktrack") or [])
+    packages = " ".join(f'"{name}"' for name, _, marker in listed if extra in marker)
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    if importlib.util.find_spec("pip"):
+        return f"{python} -m pip install {packages}"
+    return f"uv pip install --python {python} {packages}"  # uv's environments have no pip

@@ -256,4 +256,4 @@ def test_mistakes_about_workers(refused, tmp_path, monkeypatch):
         "track", "a.wav", "A.flac", *UCA, "--out", tmp_path
     )
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert 'pip install ".[cluster]"' in refused(*command, address)
+    assert ' "dask[distributed]>=' in refused(*command, address)

@@ -187,7 +187,7 @@ def test_the_plot_has_the_track_where_it_belongs(run, wav, tmp_path):
 
 def test_a_missing_extra_is_named(refused, wav, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert 'pip install ".[plot]"' in refused("track", wav, *UCA, "--plot", tmp_path / "p.png")
+    assert ' "matplotlib>=' in refused("track", wav, *UCA, "--plot", tmp_path / "p.png")
 
 
 def test_settings_come_from_the_file_and_the_command_line(run, refused, wav, tmp_path):
