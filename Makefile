@@ -1,17 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find pipeline -name '*.py')
+PARTS := test-engine test-lmtrain test-service
 
-.PHONY: test lint demo clean
+.PHONY: test $(PARTS) lint wheel demo clean
 
-test: .venv/full .venv/kernels
-	$(BIN)/pytest
+# With -j2 the parts run side by side. The service comes last, to find the kernels compiled.
+test: $(PARTS)
+
+test-engine: .venv/full .venv/kernels
+	$(BIN)/pytest --ignore tests/lmtrain --ignore tests/service
+
+test-lmtrain test-service: test-%: .venv/full .venv/kernels
+	$(BIN)/pytest tests/$*
 
 lint: .venv/full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 demo: .venv/core .venv/kernels
 	$(BIN)/talktrack demo
