@@ -15,7 +15,7 @@ def toml_lines(document: Document, changed: Mapping[str, Any]) -> Iterator[str]:
             yield f"[{name}]\n"
             yield from toml_lines(table, changed.get(name, {}))
         else:
-            yield f"## {field.description}"
+            yield from (f"## {line}" for line in str(field.description).splitlines())
             yield f"{'' if name in changed else '# '}{name} = {_toml_value(values[name])}\n"
 
 
