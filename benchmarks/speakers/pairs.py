@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from talktrack.speakers.experts import DURATION_PAIRS, DURATIONS_S, KINDS
+from talktrack.speakers.experts import DURATION_PAIRS, DURATIONS_S
 from talktrack.speakers.features import frames
 from talktrack.speakers.gaussians import TRIPLETS
 from talktrack.speakers.model import SpeakerModel, load_model
-from talktrack.speakers.training.pairs import draw_pairs
+from talktrack.speakers.training.pairs import draw_pairs, mistakes
 from talktrack.speakers.training.people import Person, find_people, read_person, usual_spectrum
 from talktrack.speakers.training.rooms import Room
 from talktrack.speakers.voice import DISTANCES
@@ -34,14 +34,6 @@ def best_triplet(pairs: np.ndarray) -> tuple[int, float]:
 
 def triplet_errors(pairs: np.ndarray, triplet: int, threshold: float) -> np.ndarray:
     return (pairs["distances"][:, triplet] > threshold) != pairs["different"]
-
-
-def fused_errors(model: SpeakerModel, pairs: np.ndarray) -> np.ndarray:
-    log_odds = [
-        model.experts.log_odds(distances, np.eye(KINDS)[kind], *DURATIONS_S[DURATION_PAIRS[which]])
-        for kind, which, _, distances in pairs
-    ]
-    return (np.array(log_odds) < 0) != pairs["different"]
 
 
 def voice_beats_room(model: SpeakerModel, people: list[Person]) -> float:
@@ -95,7 +87,7 @@ def main() -> None:
                 best_triplet(known[known["durations"] == which]),
             )
             errors = (
-                fused_errors(model, own),
+                mistakes(model.experts, own),
                 *(triplet_errors(own, *b) for b in (best, best_triplet(own))),
             )
             rows.append(100 * np.mean(errors, axis=1))

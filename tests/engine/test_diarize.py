@@ -74,7 +74,9 @@ def test_one_channel_gives_rttm_a_summary_and_a_plot(run, talk, wav, tmp_path):
     assert run("diarize", wav).stdout == rttm.read_text("utf-8")
 
 
-@pytest.mark.parametrize("form", ["8 kHz", "44.1 kHz stereo", "quiet", "muted", "NaN", "offset", "inverted"])
+@pytest.mark.parametrize(
+    "form", ["8 kHz", "44.1 kHz stereo", "quiet", "muted", "NaN", "offset", "inverted"]
+)
 def test_the_form_of_the_file_does_not_matter(run, talk, tmp_path, form):
     audio, rate = talk[0].copy(), {"8 kHz": 8000, "44.1 kHz stereo": 44100}.get(form, RATE)
     audio[: RATE // 2] *= {"muted": 0, "NaN": np.nan}.get(form, 1)
@@ -113,6 +115,7 @@ def test_no_speech_gives_no_turn_and_says_so(run, tmp_path, kind):
     result = run("diarize", tmp_path / "a.wav", "--plot", tmp_path, "--summary", tmp_path)
     assert (result.returncode, result.stdout) == (0, "")
     assert "no speech" in result.stderr
+    assert [path.name for path in tmp_path.glob("*.csv")] == ["a.summary.csv"]
 
 
 def test_with_an_array_overlap_is_marked_and_each_speakers_audio_written(run, tmp_path):
@@ -214,6 +217,17 @@ def test_viterbi_finds_the_best_of_all_paths(seed):
         return scores[range(6), path].sum() - costs[1:] @ (np.diff(path) != 0)
 
     assert tuple(viterbi(scores, costs)) == max(itertools.product(range(3), repeat=6), key=total)
+
+
+def test_folders_without_speech_train_nothing(refused, tmp_path):
+    for person in range(16):
+        (tmp_path / str(person)).mkdir()
+        hiss = 0.01 * np.random.default_rng(person).standard_normal(5 * RATE)
+        soundfile.write(tmp_path / f"{person}/take.wav", hiss, RATE)
+    assert "too little" in refused(
+        "train-speakers", tmp_path, "--out", tmp_path / "a.npz", "--rooms", 4
+    )
+    assert not list(tmp_path.glob("*.npz"))
 
 
 def test_a_model_trained_from_folders_tells_new_voices_apart(run, refused, talk, wav, tmp_path):

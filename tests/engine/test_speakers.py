@@ -186,3 +186,12 @@ def test_the_turn_log_applies_corrections_and_is_bounded():
     assert log.turns == [Turn(*turn, 10.0) for turn in expected]
     assert log.add(Frame(7, ())) == log.turns[-1:]
     assert len(log.turns) == 3
+
+
+def test_a_correction_splits_a_turn_that_has_ended():
+    track, log = Track(1, 10.0, None, 1.0, True, 1, 0.0, 1.0), TurnLog()
+    for time_s in range(1, 10):
+        log.add(Frame(time_s, (track,)))
+    log.add(Frame(10, ()))
+    log.add(Frame(11, (), corrections=(Correction(1, 7, 1, 2),)))
+    assert [turn[:3] for turn in log.turns] == [(1, 7, 1), (7, 9, 2)]

@@ -170,8 +170,8 @@ def test_a_pushing_client_has_speakers_and_speech_of_its_own(meeting, demo_pcm):
 def test_names_reach_everyone_and_the_example_logs_them(meeting):
     server = meeting.server
     with server.client() as other:
-        asyncio.run(name_speaker(server.link, 1, " Amara "))
-        assert other.until("speakers")["speakers"][0]["name"] == "Amara"
+        asyncio.run(name_speaker(server.link, 1, " Host "))
+        assert other.until("speakers")["speakers"][0]["name"] == "Host"
         for name, cause in (("x" * 41, "at most 40"), ("\x1b[2J", "control characters")):
             other.send("name", speaker_id=1, name=name)
             assert cause in other.until("error")["detail"]
@@ -186,7 +186,7 @@ def test_names_reach_everyone_and_the_example_logs_them(meeting):
         _, who, from_deg, for_s = re.match(
             r"(.*) s: (.*) from (.*) degrees for (.*?) s", line
         ).groups()
-        assert who == ("Amara" if turn["speaker_id"] == 1 else f"speaker {turn['speaker_id']}")
+        assert who == ("Host" if turn["speaker_id"] == 1 else f"speaker {turn['speaker_id']}")
         assert float(from_deg) == pytest.approx(turn["azimuth_deg"], abs=0.51)
         assert float(for_s) == pytest.approx(turn["end_s"] - turn["start_s"], abs=0.051)
 

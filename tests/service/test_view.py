@@ -147,8 +147,8 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     expect(page.locator("#talkers .active")).to_have_count(1)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     page.get_by_label("Name of speaker 1", exact=True).tap()
-    page.keyboard.type("Amara\n")
-    expect(page.locator("#talkers")).to_contain_text("Amara")
+    page.keyboard.type("Host\n")
+    expect(page.locator("#talkers")).to_contain_text("Host")
     page.get_by_role("button", name="Pause").tap()
     expect(page.get_by_role("status")).to_have_text("Paused")
     assert page.problems == []
@@ -229,6 +229,6 @@ def test_a_fault_is_shown_while_it_lasts_and_no_speakers_if_they_are_off(
     with server.client() as client:
         assert client.next()["speakers"] is None
         assert not client.until("frame", lambda frame: frame["tracks"])["tracks"][0]["speaker_id"]
-        client.send("name", speaker_id=1, name="Amara")
+        client.send("name", speaker_id=1, name="Host")
         assert "speakers turned off" in client.until("error")["detail"]
     assert page.problems == []

@@ -40,7 +40,8 @@ def diarize(
         typer.Option("--array", metavar="ARRAY", help="As for track; else channels are mixed."),
     ] = None,
     speakers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=100, help="How many people speak, if you know.")
+        int | None,
+        typer.Option(metavar="N", min=1, max=100, help="How many people speak, if you know."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -78,7 +79,7 @@ def diarize(
         Diarizing(geometry, settings, speakers),
         inputs,
         name_outputs(inputs, out, ["rttm"]),
-        name_outputs(inputs, summary, ["csv"], option="--summary").paths if summary else none,
+        _summaries(inputs, summary) if summary else none,
         name_outputs(inputs, plot, _PLOTS, option="--plot").paths if plot else none,
         lists,
         workers=jobs,
@@ -87,6 +88,12 @@ def diarize(
         keep=[Path(array) if array else None, config],
         model=settings.speakers.model,
     )
+
+
+def _summaries(inputs: list[Path], summary: Path) -> list[Path | None]:
+    """In a folder, NAME.csv would replace what `track` wrote there."""
+    _, paths, in_folder = name_outputs(inputs, summary, ["csv"], option="--summary")
+    return [path and path.with_suffix(".summary.csv") for path in paths] if in_folder else paths
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def train_speakers(
     ] = 100,
 ) -> None:
     """Fit the model that tells voices apart to recordings of known people."""
-    from talktrack.speakers.training.fit import train
+    from talktrack.speakers.training.fit import TRIAL_S, train
     from talktrack.speakers.training.people import find_people, read_person
 
     if out.suffix.lower() != ".npz":
@@ -33,7 +33,10 @@ def train_speakers(
     files = find_people(folders)
     with replacing(out) as draft, progress_bar("training", 1, sys.stderr.isatty()) as advance:
         people = [read_person(own, len(files)) for own in files]
-        train(people, rooms, advance).save(draft)
+        model, error = train(people, rooms, advance)
+        model.save(draft)
     print(
-        f"Learned from {len(people)} speakers: use it with --speaker-model {out}", file=sys.stderr
+        f"Learned from {len(people)} speakers. On {TRIAL_S:g} s of each of two voices, it is wrong "
+        f"{error:.1%} of the time.\nUse it with --speaker-model {out}",
+        file=sys.stderr,
     )

@@ -9,7 +9,7 @@ from talktrack.speakers.features import CEPSTRA, Features, frames
 from talktrack.speakers.listening import Heard
 from talktrack.types import Flags, Floats, Integers
 
-_VOWEL_VOICING, _VOWEL_S, _VOWEL_GLIDE = 0.25, 0.05, 2
+_VOWEL_VOICING, _VOWEL_S, _VOWEL_GLIDE = 0.18, 0.05, 2
 """A vowel has so clear a pitch for so long, and it moves by so many steps a frame at most."""
 _LOUDEST_S = 30.0
 _VOWEL_RANGE, _SPEECH_RANGE = 10**2.5, 10**4.0

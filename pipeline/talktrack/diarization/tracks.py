@@ -68,7 +68,9 @@ def diarize_tracks(
                 if audio:
                     audio.keep(frame.speech)
     groups = group_stretches(collector.stretches, settings.speakers, None)
-    people = [group for group in groups if not all(stretch.may_be_echo for stretch in group)] or groups
+    people = [
+        group for group in groups if not all(stretch.may_be_echo for stretch in group)
+    ] or groups
     groups = groups if len(people) < (speakers or 0) else people
     if speakers and speakers != len(groups):
         stretches = sorted(chain(*groups), key=lambda stretch: stretch.start_s)

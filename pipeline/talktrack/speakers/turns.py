@@ -37,16 +37,19 @@ class TurnLog:
         return ended
 
     def _correct(self, correction: Correction) -> None:
-        def corrected(turn: Turn) -> Turn:
-            return (
-                turn._replace(speaker_id=correction.speaker_id) if correction.covers(turn) else turn
-            )
+        touched = []
+        while self._ended and self._ended[-1].end_s >= correction.since_s:
+            touched += _corrected(self._ended.pop(), correction)
+        for track_id, turn in self._live.items():
+            *before, self._live[track_id] = _corrected(turn, correction)
+            touched += before
+        self._ended += sorted(touched, key=lambda turn: turn.end_s)
 
-        if (turn := self._live.get(correction.track_id or 0)) and turn.start_s < correction.since_s:
-            self._ended.append(turn._replace(end_s=correction.since_s))
-            self._live[turn.track_id or 0] = turn._replace(start_s=correction.since_s)
-        self._live = {track_id: corrected(turn) for track_id, turn in self._live.items()}
-        for back in range(1, len(self._ended) + 1):
-            if self._ended[-back].end_s < correction.since_s:
-                break
-            self._ended[-back] = corrected(self._ended[-back])
+
+def _corrected(turn: Turn, correction: Correction) -> list[Turn]:
+    """In two parts, if the correction begins within it."""
+    rest = turn._replace(start_s=max(turn.start_s, correction.since_s))
+    if rest.start_s > rest.end_s or not correction.covers(rest):
+        return [turn]
+    before = [turn._replace(end_s=rest.start_s)] if turn.start_s < rest.start_s else []
+    return [*before, rest._replace(speaker_id=correction.speaker_id)]

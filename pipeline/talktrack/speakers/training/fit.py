@@ -8,16 +8,17 @@ import numpy as np
 from talktrack.errors import InputError
 from talktrack.speakers import maxent
 from talktrack.speakers.background import Background
-from talktrack.speakers.experts import DURATION_PAIRS, KINDS, Experts
+from talktrack.speakers.experts import DURATION_PAIRS, DURATIONS_S, KINDS, Experts
 from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
 from talktrack.speakers.model import SpeakerModel
 from talktrack.speakers.training.mixture import fit_mixture, fit_nuisances
-from talktrack.speakers.training.pairs import draw_pairs
+from talktrack.speakers.training.pairs import draw_pairs, mistakes
 from talktrack.speakers.training.people import Person, usual_spectrum
 from talktrack.speakers.training.rooms import Room
 from talktrack.speakers.voice import DISTANCES, Voice, gather, make_voice
 from talktrack.types import Floats, Records
 
+TRIAL_S = 3.0
 _FOLDS = 4
 _ROOM_PEOPLE = 25
 _NARROW_EVERY = 3
@@ -32,13 +33,17 @@ _LEAST_GAIN = 1.5
 """In nats over all of an expert's pairs."""
 _DOUBT = 0.004
 """The share of labels taken to be wrong. It keeps λ finite where the classes do not overlap."""
+_TOO_LITTLE = "there is too little speech to learn from: give more of each speaker, or more rooms"
 _IS_BIC = np.array([name.endswith("BIC") for name in DISTANCES])
 
 
 def train(
     people: Sequence[Person], rooms: int, advance: Callable[[float], None] = lambda _: None
-) -> SpeakerModel:
-    """The same people give the same model. `advance` is told each share of the work done."""
+) -> tuple[SpeakerModel, float]:
+    """The model, and the share of its own pairs of `TRIAL_S` that it gets wrong.
+
+    The same people give the same model. `advance` is told each share of the work done.
+    """
     rng = np.random.default_rng(0)
     people = [people[index] for index in rng.permutation(len(people))]
     usual = usual_spectrum(people)
@@ -54,9 +59,12 @@ def train(
             room = Room(usual, _is_narrow(number), rng)
             pairs.append(draw_pairs(room, [people[index] for index in held_out], to_voice, rng))
             advance(0.6 / rooms)
-    experts = fit_experts(np.concatenate(pairs))
+    experts = fit_experts(every_pair := np.concatenate(pairs))
     advance(0.2)
-    return SpeakerModel(fit_nuisances(mixture, [own for _, own in supervectors]), common, experts)
+    background = fit_nuisances(mixture, [own for _, own in supervectors])
+    is_trial = (DURATIONS_S[DURATION_PAIRS] == TRIAL_S).all(axis=1)[every_pair["durations"]]
+    wrong = mistakes(experts, every_pair[is_trial])
+    return SpeakerModel(background, common, experts), float(wrong.mean())
 
 
 def _is_narrow(number: int) -> bool:
@@ -72,6 +80,8 @@ def _fit_background(
 ) -> tuple[Background, Floats, list[tuple[int, Floats]]]:
     """The mixture, the common covariance, and groups of supervectors, each of one person."""
     groups = list(_chunks(people, usual, rooms, rng))
+    if len({person % _FOLDS for person, _ in groups}) < _FOLDS:
+        raise InputError(_TOO_LITTLE)
     chunks = [chunk for _, group in groups for chunk in group]
     mixture = fit_mixture(Features.join(c.take(slice(None, None, 10)) for c in chunks), rng)
     common = np.mean([np.cov(np.hstack([c.mfcc, c.lsp]).T) for c in chunks[::10]], axis=0)
@@ -104,7 +114,7 @@ def _chunks(
 
 def fit_experts(pairs: Records) -> Experts:
     if len(pairs) < _LEAST_PAIRS:
-        raise InputError("there is too little speech to learn from: give more speakers or rooms")
+        raise InputError(_TOO_LITTLE)
     shape = KINDS, len(DURATION_PAIRS), _MOST_FEATURES
     experts = Experts(np.zeros(shape, np.int8), np.zeros(shape), np.zeros(shape))
     least = max(_LEAST_PAIRS, round(_LEAST_SHARE * len(pairs)))

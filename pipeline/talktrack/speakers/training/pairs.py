@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.speakers.experts import DURATION_PAIRS, DURATION_STD, DURATIONS_S
+from talktrack.speakers.experts import DURATION_PAIRS, DURATION_STD, DURATIONS_S, KINDS, Experts
 from talktrack.speakers.features import HOP_S, Features
 from talktrack.speakers.training.people import Person
 from talktrack.speakers.training.rooms import PLACES, Room
 from talktrack.speakers.voice import DISTANCES, Voice, distances
-from talktrack.types import Records
+from talktrack.types import Flags, Records
 
 PAIR = np.dtype(
     [
@@ -60,6 +60,16 @@ def draw_pairs(
                 for different, chunk in enumerate([a, others[rng.integers(len(others))]]):
                     rows.append((kind, durations, different, distances(chunk.voice, b.voice)))
     return np.array(rows, PAIR)
+
+
+def mistakes(experts: Experts, pairs: Records) -> Flags:
+    """Which pairs the experts get wrong, at even odds."""
+    log_odds = [
+        experts.log_odds(values, np.eye(KINDS)[kind], *DURATIONS_S[DURATION_PAIRS[durations]])
+        for kind, durations, _, values in pairs
+    ]
+    wrong: Flags = (np.array(log_odds) < 0) != pairs["different"]
+    return wrong
 
 
 def _cut(
