@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.audio.sound import MOST_CHANNELS, SAMPLE_RATES
 from talktrack.chains.stages import make_chain
 from talktrack.details import Inspector
 from talktrack.errors import InputError
@@ -21,9 +22,6 @@ from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
 from talktrack.tracking.report import Reporter
 from talktrack.types import Complexes, Floats, Records
-
-SAMPLE_RATES = range(8000, 384_001)
-_MOST_CHANNELS = 128
 
 
 class Tracker:
@@ -130,7 +128,7 @@ class Tracker:
                 f"not {block.shape} of {block.dtype}"
             )
         if block.shape[1] != self._channel_count:
-            if block.shape[1] > _MOST_CHANNELS:
+            if block.shape[1] > MOST_CHANNELS:
                 raise InputError(f"a block is (samples, channels), not {block.shape}: transpose it")
             self._channels = np.array(self.array.channel_map(block.shape[1]))
             self._channel_count = block.shape[1]

@@ -14,7 +14,7 @@ from talktrack.errors import InputError
 from talktrack_server import protocol
 from talktrack_server.gate import Access, Gate
 from talktrack_server.link import Hangup, Link
-from talktrack_server.listening import Preview
+from talktrack_server.preview import Preview
 from talktrack_server.push import push
 from talktrack_server.service import Service
 from talktrack_server.watch import watch

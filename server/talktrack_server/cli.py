@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from talktrack.audio.folders import STDIN
 from talktrack.audio.pcm import MAX_CHANNELS, SampleFormat
 from talktrack.cli.options import (
     ArrayOption,
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from talktrack.audio.sources import Source
 
 _SPEEDS = (0.1, 1000.0)
-_STDIN = Path("-")
 
 HostOption = Annotated[
     str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, with a token.")
@@ -110,20 +110,20 @@ def serve(
     changes: SetOption = None,
 ) -> None:
     """Track a live device, a recording or stdin, and serve the tracks and the view."""
-    is_replay, is_raw = path not in (None, _STDIN), sample_format is not None
+    is_replay, is_raw = path not in (None, STDIN), sample_format is not None
     if path and device:
         raise InputError("give an INPUT or --device, not both")
     if (loop or paused or speed != 1) and not is_replay:
         raise InputError("--loop, --speed and --paused need a recording as the INPUT")
     if not _SPEEDS[0] <= speed <= _SPEEDS[1]:
         raise InputError(f"--speed is from {_SPEEDS[0]:g} to {_SPEEDS[1]:g}")
-    if is_raw and (path != _STDIN or rate is None):
+    if is_raw and (path != STDIN or rate is None):
         raise InputError("raw PCM comes on stdin, with its rate: serve - --format s16le --rate HZ")
     if (rate is not None or channels) and not (device or is_raw):
         raise InputError("--rate and --channels go with --device, or with --format for raw PCM")
     if record and not (path or device):
         raise InputError("--record needs an INPUT or --device")
-    if path == _STDIN and sys.stdin.isatty():
+    if path == STDIN and sys.stdin.isatty():
         raise InputError(
             "stdin is a terminal: pipe audio in, as in  arecord ... | talktrack serve -"
         )
@@ -160,7 +160,7 @@ def serve(
         source = Device(device, geometry, channel_count, rate)
     elif sample_format and rate is not None:
         source = Pipe.raw(sample_format, rate, channel_count)
-    elif path == _STDIN:
+    elif path == STDIN:
         source = Pipe.wav(geometry)
     elif path:
         recording = Recording(path, geometry)

@@ -64,7 +64,10 @@ def _check_count(report: Report, clip: Clip) -> bool:
     text = f"the audio has {clip.channels} channels for {array.channel_count} microphones"
     channels = find_microphones(clip, array)
     if channels is None:
-        advice = 'choose the array that recorded it, or list its "channels" in an array file'
+        advice = (
+            "choose the array that recorded it, or give each microphone's channel in the array "
+            'file: as "channels" in JSON, or as a column named channel in a table'
+        )
         report.say(Level.FAULT, "count", f"{text}, and the sound does not tell which: {advice}")
         return False
     report.say(Level.FAULT, "count", f'{text}: give the array "channels": {channels.tolist()}')

@@ -20,15 +20,14 @@ from talktrack.cli.batch import (
     name_outputs,
     run_batch,
 )
-from talktrack.cli.options import ConfigOption, ModelOption, SetOption, load_settings
+from talktrack.cli.options import ConfigOption, IgnoreOption, ModelOption, SetOption, load_settings
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
+from talktrack.output.pictures import PLOT_ENDINGS
 
 if TYPE_CHECKING:
     from talktrack.diarization.result import Diarization
-
-_PLOTS = ["png", "svg", "pdf"]
 
 
 def diarize(
@@ -57,6 +56,7 @@ def diarize(
         Path | None,
         typer.Option(metavar="DIR", help="With --array: write DIR/NAME.speakerN.wav for each."),
     ] = None,
+    ignore: IgnoreOption = None,
     model: ModelOption = None,
     jobs: JobsOption = 1,
     cluster: ClusterOption = None,
@@ -67,11 +67,11 @@ def diarize(
     """Find who spoke when in recordings, and write it as RTTM."""
     from talktrack.diarization.listing import checked_listing
 
-    if audio_dir and not array:
-        raise InputError("--audio-dir needs --array: one channel cannot part the voices")
+    if (audio_dir or ignore) and not array:
+        raise InputError("--audio-dir and --ignore need --array: one channel has no directions")
     if Path("-") in (summary, plot):
         raise InputError("--summary and --plot take a file or a folder: stdout has the RTTM")
-    settings = load_settings(config, changes, speaker_model=model)
+    settings = load_settings(config, changes, ignore=ignore, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
     none: list[Path | None] = [None] * len(inputs)
     lists = [audio_dir and checked_listing(audio_dir, input_name(path)) for path in inputs]
@@ -80,7 +80,7 @@ def diarize(
         inputs,
         name_outputs(inputs, out, ["rttm"]),
         _summaries(inputs, summary) if summary else none,
-        name_outputs(inputs, plot, _PLOTS, option="--plot").paths if plot else none,
+        name_outputs(inputs, plot, PLOT_ENDINGS, option="--plot").paths if plot else none,
         lists,
         workers=jobs,
         cluster=cluster,

@@ -21,7 +21,7 @@ def train_speakers(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="The model to write.")],
     rooms: Annotated[
-        int, typer.Option(min=4, max=1000, help="Simulated rooms to learn from: 4 s of work each.")
+        int, typer.Option(min=4, max=1000, help="Simulated rooms to learn from: 6 s of work each.")
     ] = 100,
 ) -> None:
     """Fit the model that tells voices apart to recordings of known people."""

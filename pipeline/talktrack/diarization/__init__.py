@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.arrays.presets import load_array
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, hear_channel
 from talktrack.diarization.result import Diarization
@@ -16,7 +17,7 @@ MOST_SPEAKERS = 100
 
 def diarize(
     path: str | Path,
-    array: MicrophoneArray | None = None,
+    array: MicrophoneArray | str | None = None,
     settings: Settings | None = None,
     speakers: int | None = None,
     *,
@@ -31,6 +32,7 @@ def diarize(
         raise InputError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
     settings = settings or Settings()
     if array:
+        array = array if isinstance(array, MicrophoneArray) else load_array(array)
         return diarize_tracks(Path(path), array, settings, speakers, audio, advance)
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")

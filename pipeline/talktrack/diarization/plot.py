@@ -4,7 +4,7 @@ from pathlib import Path
 
 from talktrack.diarization.result import Diarization
 from talktrack.errors import import_extra
-from talktrack.output.colours import COLOURS
+from talktrack.output.pictures import COLOURS
 
 
 def draw_timeline(diarization: Diarization, title: str, path: Path) -> None:

@@ -52,12 +52,12 @@ class Item:
         named = (folder / f"{self.name}{end}" for end in (".rttm", ".segments.csv"))
         if segments := self.segments or next(filter(Path.exists, named), None):
             return av163.with_speech(mouths, read_segments(segments, mouths), "")
-        try:
-            speech = detect_speech(folder, self.array)
-        except InputError as error:
+        if not self.has_audio:
             raise InputError(
-                f"mouth positions say nothing of silence: give --segments, or the audio ({error})"
-            ) from error
+                f"{folder} has no audio, and mouth positions say nothing of silence: "
+                "add its WAV files, or give --segments"
+            )
+        speech = detect_speech(folder, self.array)
         note = "speech was detected by energy, and every talker in view counts as speaking then"
         return av163.with_speech(mouths, speech, note)
 

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from talktrack.errors import InputError, import_extra
-from talktrack.output.colours import COLOURS
+from talktrack.output.pictures import COLOURS, PLOT_ENDINGS
 from talktrack.types import Floats, Records
 
 if TYPE_CHECKING:
     from talktrack.evaluation.truth import Truth
 
-_SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_LABELS = 40
 MOST_PANELS = 60
 
 
 def check_plot_name(path: Path) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"a plot's name ends in {', '.join(_SUFFIXES)}, unlike {path}")
+    if path.suffix.lower().removeprefix(".") not in PLOT_ENDINGS:
+        raise InputError(f"a plot's name ends in .{', .'.join(PLOT_ENDINGS)}, unlike {path}")
 
 
 class TrackPlot:

@@ -4,9 +4,10 @@ from itertools import permutations
 from typing import Protocol
 
 from talktrack.beams.ownership import Beamformer
-from talktrack.beams.separation import Separator
+from talktrack.beams.separation import KEPT_FRAMES, Separator
 from talktrack.messages import Beams, Spectrum
 from talktrack.results import Correction, Frame, Speech, Track
+from talktrack.speakers.features import CONTEXT
 from talktrack.speakers.follower import Follower
 from talktrack.speakers.model import load_model
 from talktrack.speakers.places import Sighting
@@ -15,8 +16,8 @@ from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Floats, Records
 
-_FIRST_BATCH, _LAST_BATCH, _BATCH_SHARE = 16, 40, 0.4
-"""A track is listened to and judged after so many frames: a share of those that it has had."""
+_FIRST_BATCH_S, _LAST_BATCH_S, _BATCH_SHARE = 0.25, 0.64, 0.4
+"""A track is listened to and judged after so much talk: a share of what it has had."""
 
 
 class Labeller(Protocol):
@@ -41,6 +42,8 @@ class SpeakerStage:
         self._followers: dict[int, Follower] = {}
         self._speech: list[Speech] = []
         self._unbroken_from = 0
+        self._first_batch = _FIRST_BATCH_S / setup.framing.hop_s
+        self._last_batch = min(_LAST_BATCH_S / setup.framing.hop_s, KEPT_FRAMES - 2 * CONTEXT - 1)
 
     def separate(
         self,
@@ -107,7 +110,7 @@ class SpeakerStage:
         follower.frames += track.active
         follower.unheard += track.active
         follower.stretch.active_s += track.active * self._framing.hop_s
-        batch = min(max(_BATCH_SHARE * follower.frames, _FIRST_BATCH), _LAST_BATCH)
+        batch = min(max(_BATCH_SHARE * follower.frames, self._first_batch), self._last_batch)
         if follower.unheard < (batch if track.active else 1):
             return
         stretch = follower.stretch

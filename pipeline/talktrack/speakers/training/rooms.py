@@ -73,7 +73,8 @@ class Room:
 
     def _passband(self) -> Floats:
         edge_hz = self._rng.uniform(*_EDGE_HZ) if self._rng.random() < _EDGE_CHANCE else SAMPLE_RATE
-        return np.interp(FREQUENCIES_HZ, [0.92 * edge_hz, edge_hz], [1, 1e-9])
+        gain: Floats = np.interp(FREQUENCIES_HZ, [0.92 * edge_hz, edge_hz], [1, 1e-9])
+        return gain
 
     def _colour(self, ripple_db: float) -> Floats:
         """A gain in power at each frequency."""
