@@ -97,7 +97,7 @@ def watch(*arguments):
                     assert text in page.read()
             rows = []
             with connect(f"ws://{address}/v1/tracks", proxy=None) as websocket:
-                deadline_s = time.monotonic() + 60
+                deadline_s = time.monotonic() + PATIENCE_S
                 while sum(row["active"] for row in rows) < 150:
                     message = json.loads(websocket.recv(deadline_s - time.monotonic()))
                     if message["type"] == "frame":
