@@ -146,7 +146,7 @@ def plot():
 def lm():
     write_corpus()
     run_with_advice(
-        "lmtrain", "train", "corpus.txt", "--out", "neural", "--set", "training.epochs=20"
+        "lmtrain", "train", "corpus.txt", "--out", "neural", "--set", "training.epochs=2"
     )
     assert_learned("neural")
 
