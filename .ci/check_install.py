@@ -97,7 +97,7 @@ def watch(*arguments):
                     assert text in page.read()
             rows = []
             with connect(f"ws://{address}/v1/tracks", proxy=None) as websocket:
-                deadline_s = time.monotonic() + 60
+                deadline_s = time.monotonic() + PATIENCE_S
                 while sum(row["active"] for row in rows) < 150:
                     message = json.loads(websocket.recv(deadline_s - time.monotonic()))
                     if message["type"] == "frame":
@@ -146,7 +146,7 @@ def plot():
 def lm():
     write_corpus()
     run_with_advice(
-        "lmtrain", "train", "corpus.txt", "--out", "neural", "--set", "training.epochs=20"
+        "lmtrain", "train", "corpus.txt", "--out", "neural", "--set", "training.epochs=2"
     )
     assert_learned("neural")
 
