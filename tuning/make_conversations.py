@@ -87,8 +87,12 @@ class Conversation(RandomScene):
     def paths(self, turns: list[list[Values]], habit: str, end_s: float) -> list[list[Values]]:
         rng, count = self.rng, len(turns)
 
+        # Between two seats people go round the array, and must not pass through a wall.
+        walls_m = np.r_[self.centre_m[:2], (self.size_m - self.centre_m)[:2]]
+        farthest_m = 2.2 if habit == "sit" else min(walls_m.min() - 0.1, 2.2)
+
         def seat(azimuth_deg: float) -> Values:
-            return self.place(azimuth_deg, rng.uniform(0.9, 2.2), rng.uniform(1.1, 1.7))
+            return self.place(azimuth_deg, rng.uniform(0.9, farthest_m), rng.uniform(1.1, 1.7))
 
         angles = rng.uniform(-180, 180) + np.cumsum(rng.uniform(25, 335 / max(count, 2), count))
         seats, paths = [seat(angle) for angle in angles], []

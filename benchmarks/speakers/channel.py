@@ -71,7 +71,7 @@ def report(name: str, results: list[dict], cases: list[tuple[Path, Annotation, l
     print(
         f"{name:16} speaker error {given['confusion'] / given['total']:6.1%}  DER {abs(found):6.1%}"
         " (missed {:.1%}, false {:.1%}, confused {:.1%})".format(*parts),
-        f" count right {np.mean(np.equal(miscounts, 0)):.0%}",
+        f" count right {np.mean(np.equal(miscounts, 0)):.0%}, off by {np.mean(miscounts):+.1f}",
         f" CPU s per audio s {sum(result['cpu_s'] for result in results) / audio_s:.4f}",
         flush=True,
     )

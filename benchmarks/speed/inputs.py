@@ -45,6 +45,8 @@ def conversations(speech: Path, work: Path, microphones: int) -> Scenes:
     if microphones > 1:
         kind = ["meeting", "--count", 5, "--array", ARRAYS[microphones]]
     if not (folder := work / f"{microphones}-microphones").exists():
-        command = [_MAKER, speech, folder, "--split", "test", "--first", 3000, "--kind", *kind]
+        draft = folder.with_suffix(".draft")
+        command = [_MAKER, speech, draft, "--split", "test", "--first", 3000, "--kind", *kind]
         subprocess.run([sys.executable, *map(str, command)], check=True)
+        draft.rename(folder)
     return Scenes(folder)

@@ -145,4 +145,4 @@ def _conclude(report: "Report", out: Path | None) -> str:
         return f"{verdict} To write the corrected array, add  --out FILE.json"
     with replacing(out) as draft:
         draft.write_text(array_json(report.array), encoding="utf-8")
-    return f"{verdict} The corrected array is written: check again with  --array {out}"
+    return f"{verdict} The corrected array is written: run the same check with  --array {out}"
