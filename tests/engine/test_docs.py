@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,10 @@ def test_the_scene_example(run, tmp_path):
         == 0
     )
     assert "error %" in run("evaluate", tmp_path).stdout
+
+
+def test_the_printed_settings_are_utf_8_under_any_code_page(run, program, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a redirected stdout is on Windows
+    printed = subprocess.check_output([program, "settings"]).decode("utf-8")
+    assert printed == run("settings").stdout
+    assert not printed.isascii()

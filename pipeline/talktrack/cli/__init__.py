@@ -1,5 +1,6 @@
 """The `talktrack` command. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import os
 import sys
 from importlib.metadata import entry_points
@@ -40,6 +41,9 @@ app.command()(settings)
 def main() -> None:
     # No matrix here is large enough for threads, and idle ones spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it would have a code page that lacks σ, and its own line ends.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
     try:
         app()
     except InputError as error:
