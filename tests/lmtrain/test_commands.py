@@ -117,5 +117,5 @@ def test_without_torch_ngrams_work_and_training_names_the_extra(farm, tmp_path):
     assert "perplexity" in python(code, "ngram", farm.path, "--out", tmp_path / "a").stdout
     result = python(code, "train", farm.path, "--out", tmp_path / "b")
     assert result.returncode == 2
-    assert 'pip install ".[lm]"' in result.stderr
+    assert ' "torch>=' in result.stderr
     assert "Traceback" not in result.stderr
