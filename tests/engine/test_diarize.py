@@ -185,7 +185,7 @@ def test_mistakes(refused, wav, tmp_path):
     assert "--array" in refused("diarize", wav, "--audio-dir", tmp_path)
     assert "--plot" in refused("diarize", wav, "--plot", tmp_path / "a.doc")
     assert "no speaker model" in refused("diarize", wav, "--speaker-model", wav)
-    assert "1<=x<=100" in refused("diarize", wav, "--speakers", 1000)
+    assert "equal to 100" in refused("diarize", wav, "--speakers", 1000)
     assert "--array" in refused("diarize", tmp_path)
     assert "found 0 speakers" in refused("train-speakers", tmp_path, "--out", tmp_path / "m.npz")
     assert ".npz" in refused("train-speakers", tmp_path, "--out", wav)

@@ -53,7 +53,7 @@ def test_the_csv_holds_the_trackers_frames(run, wav, circle):
         (float(r["time_s"]), float(r["azimuth_deg"]), r["active"], r["speaker_id"])
         for r in rows(result.stdout)
     ] == [
-        (frame.time_s, track.azimuth_deg, str(int(track.active)), "")
+        (frame.time_s, track.azimuth_deg, str(int(track.active)), str(track.speaker_id or ""))
         for frame in frames
         for track in frame.tracks
     ]
