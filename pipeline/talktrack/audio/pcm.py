@@ -41,7 +41,8 @@ class Encoding(NamedTuple):
         if width == 3:  # a zero low byte makes each a 32-bit sample
             raw, width = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))), 4
         integers = raw.view(f"<i{width}").reshape(-1, channels)
-        samples: Floats = np.multiply(integers, 0.5 ** (8 * width - 1), dtype=np.float32)
+        samples: Floats = integers.astype(np.float32)
+        samples *= 0.5 ** (8 * width - 1)
         return samples
 
 

@@ -1,5 +1,7 @@
 """The `talktrack` command. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -17,6 +19,8 @@ from talktrack.cli.simulate import simulate
 from talktrack.cli.track import track
 from talktrack.cli.train_speakers import train_speakers
 from talktrack.errors import InputError
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     help="Where each talker around a microphone array is.",
@@ -44,6 +48,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected on Windows, it would have a code page that lacks σ, and its own line ends.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
+    # numba makes very many lasting objects, which the collector would walk often, and at exit.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

@@ -25,6 +25,8 @@ ORDER = 18
 PITCHES_HZ = np.geomspace(65, 420, 64)
 CONTEXT = 4
 """A frame's derivatives take this many frames on each side."""
+RANGE = 10**2.8
+"""A frame 28 dB under the peaks around it is their echo, or a breath."""
 
 _BAND_HZ = (80, 7400)
 _EMPHASIS = 0.97

@@ -6,8 +6,7 @@ from talktrack.beams.separation import LEAD_FRAMES, Separator
 from talktrack.beams.synthesis import Synthesizer
 from talktrack.jit import kernel
 from talktrack.results import SPEECH_RATE, Speech
-from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, Features, describe
-from talktrack.speakers.listening import RANGE
+from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, RANGE, Features, describe
 from talktrack.speakers.stretch import Stretch
 from talktrack.tdoa.frames import Framing
 from talktrack.types import Complexes, Flags, Floats, Integers

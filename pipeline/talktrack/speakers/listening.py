@@ -13,6 +13,7 @@ from talktrack.speakers.features import (
     FRAME,
     FREQUENCIES_HZ,
     HOP,
+    RANGE,
     Features,
     describe,
     frames,
@@ -27,8 +28,6 @@ _FLOOR_S = 6.0
 _LEAST_SNR = 5.0
 """Steady noise is about twice its own floor."""
 _PEAK_S = 2.0
-RANGE = 10**2.8
-"""A frame 28 dB under the peaks around it is their echo, or a breath."""
 
 
 class Heard(NamedTuple):

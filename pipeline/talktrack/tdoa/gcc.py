@@ -102,11 +102,15 @@ def _transform(
     for pair in range(len(values)):
         used = in_use[pairs[pair, 0]] and in_use[pairs[pair, 1]]
         pairs_in_use += used
-        for lag in range(reach[pair] + 1):
-            even = odd = np.float32(0)
+        for lag in range(0, reach[pair] + 1, 2):  # two at once, to read the spectrum half as often
+            after = min(lag + 1, reach[pair])
+            even = odd = next_even = next_odd = np.float32(0)
             for k in range(cross.shape[2]):
                 even += cross[0, pair, k] * waves[0, lag, k]
                 odd += cross[1, pair, k] * waves[1, lag, k]
-            values[pair, zero + lag] = used * scale * (even - odd)
-            values[pair, zero - lag] = used * scale * (even + odd)
+                next_even += cross[0, pair, k] * waves[0, after, k]
+                next_odd += cross[1, pair, k] * waves[1, after, k]
+            for at, cos, sin in ((lag, even, odd), (after, next_even, next_odd)):
+                values[pair, zero + at] = used * scale * (cos - sin)
+                values[pair, zero - at] = used * scale * (cos + sin)
     return pairs_in_use

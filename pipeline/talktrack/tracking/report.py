@@ -12,6 +12,7 @@ from talktrack.results import Track, make_track
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
 
+_STEEPEST = math.radians(STEEPEST_DEG)
 _ROW = np.dtype(
     [
         ("track_id", "i8"),
@@ -49,10 +50,12 @@ class Reporter:
             self._bias_var,
             self._lead_s,
             self._front,
-            math.radians(STEEPEST_DEG),
+            _STEEPEST,
             self._sectors_deg,
             self._rows,
         )
+        if not count:
+            return ()
         rows = self._rows[:count].tolist()
         rows.sort()
         hears_up = self._hears_elevation
