@@ -33,7 +33,8 @@ for folder in map(Path, sys.argv[1:]):
         miscounts.append(len(found.labels()) - len(reference.labels()))
     live = report.figures("live")
     print(
-        f"{folder.name}: confusion {live['confusion_pct']:.1f}%, live {live['live_confusion_pct']:.1f}%;",
+        f"{folder.name}: confusion {live['confusion_pct']:.1f}%,",
+        f"live {live['live_confusion_pct']:.1f}%;",
         f"DER {abs(rate):.1%}, confused {rate['confusion'] / rate['total']:.1%},",
         f"count right {np.mean(np.equal(miscounts, 0)):.0%}",
         flush=True,

@@ -47,11 +47,11 @@ class Bench:
             print(f"speakers {name}: first run {first}; later {later}")
 
     def headline(self) -> None:
-        self._rates(Scenes(self._shared / "scenes/simulated"), "the scored scenes", [RATE])
+        self._rates(Scenes(self._shared / "scenes/simulated"), "the scored scenes", [RATE], 1140)
 
     def arrays(self) -> None:
         for microphones in ARRAYS:
-            self._rates(self._scenes(microphones), f"{microphones} microphones", [RATE, 48000])
+            self._rates(self._scenes(microphones), f"{microphones} microphones", [RATE, 48000], 400)
 
     def long(self) -> None:
         for microphones, rate in ((4, RATE), (8, RATE), (16, 48000)):
@@ -101,9 +101,8 @@ class Bench:
             )
 
     def corpus(self) -> None:
-        for files, minutes in ((8, 0.2), (8, 5)):
-            options = "--files", files, "--minutes", minutes, "--repeats", 1, "--cluster"
-            run(HERE / "corpus.py", *options)
+        for minutes in (0.2, 5):
+            run(HERE / "corpus.py", "--files", 8, "--minutes", minutes, "--cluster")
 
     def service(self) -> None:
         for part in (["latency"], ["crowd"], ["cpu"], ["cpu", "--no-speakers"], ["memory"]):
@@ -117,13 +116,13 @@ class Bench:
             "track", self._wav, "--array", scenes.array, "--out", self._csv, *options, **more
         )
 
-    def _rates(self, scenes: Scenes, name: str, rates: list[int]) -> None:
+    def _rates(self, scenes: Scenes, name: str, rates: list[int], duration_s: int) -> None:
         """In CPU seconds per second of audio, without start-up."""
         for rate in rates:
             for speakers, options in SPEAKERS.items():
                 scenes.write(self._wav, 0.1, rate)
                 start_up = self._track(scenes, *options, repeats=3)
-                duration_s = scenes.write(self._wav, rate=rate)
+                scenes.write(self._wav, duration_s, rate)
                 cost = (
                     self._track(scenes, *options, repeats=3).cpu_s - start_up.cpu_s
                 ) / duration_s

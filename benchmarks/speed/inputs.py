@@ -29,14 +29,13 @@ class Scenes(NamedTuple):
             [soundfile.read(p, dtype="float32", always_2d=True)[0] for p in paths]
         )
 
-    def write(self, path: Path, duration_s: float | None = None, rate: int = RATE) -> float:
-        """All as one 16-bit file, repeated or cut to `duration_s`. Returns its duration."""
+    def write(self, path: Path, duration_s: float, rate: int = RATE) -> None:
+        """All as one 16-bit file, repeated or cut to `duration_s`."""
         audio = soxr.resample(self.audio(), RATE, rate)
-        samples = round(duration_s * rate) if duration_s else len(audio)
+        samples = round(duration_s * rate)
         with soundfile.SoundFile(path, "w", rate, audio.shape[1], "PCM_16", format="RF64") as file:
             for start in range(0, samples, len(audio)):
                 file.write(audio[: samples - start])
-        return samples / rate
 
 
 def conversations(speech: Path, work: Path, microphones: int) -> Scenes:
