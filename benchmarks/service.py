@@ -1,4 +1,4 @@
-"""The live service's delay, CPU time and memory, on loopback. docs/service-measurements.md.
+"""The live service's delay, CPU time and memory, on loopback. See docs/speed.md.
 
     python benchmarks/service.py latency|crowd|speech|cpu|memory [--seconds S] [--no-speakers]
 

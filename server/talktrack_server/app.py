@@ -31,7 +31,7 @@ def create_app(service: Service, access: Access) -> Gate:
     app.add_middleware(
         CORSMiddleware, allow_origins=access.origins, allow_headers=["authorization"]
     )
-    preview = service.replay and Preview(service.replay.recording.path, service.setup.array)
+    preview = service.replay and Preview(service.replay.recording.path, service.plan.array)
 
     @app.get("/healthz")
     async def health() -> JSONResponse:

@@ -169,10 +169,10 @@ def serve(
         source = Replay(recording, speed, loop, paused)
 
     from talktrack_server.run import run  # only now, so that a mistake is named at once
-    from talktrack_server.service import Setup
+    from talktrack_server.service import Plan
 
-    setup = Setup(geometry, settings, rotate, record, overwrite, allow_audio)
-    run(source, setup, access, port, open_view)
+    plan = Plan(geometry, settings, rotate, record, overwrite, allow_audio)
+    run(source, plan, access, port, open_view)
 
 
 def demo(

@@ -15,7 +15,7 @@ from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
 from talktrack_server.link import Hangup, Link
 from talktrack_server.narrator import Narrator, encode, is_due
-from talktrack_server.service import Service, Setup
+from talktrack_server.service import Plan, Service
 from talktrack_server.speech import Listener, check_allowed, held_back
 
 _PIECE_S = 0.25
@@ -30,7 +30,7 @@ async def push(link: Link, service: Service) -> None:
         start = await _receive(link)
         if not isinstance(start, protocol.Start):
             raise InputError('first send {"type": "start"} with format, sample_rate_hz, channels')
-        stream = await asyncio.to_thread(_Stream, start, service.setup)
+        stream = await asyncio.to_thread(_Stream, start, service.plan)
         await _send(link, [stream.narrator.hello().model_dump_json()])
         while isinstance(message := await _receive(link), bytes):
             for begin in range(0, len(message), stream.piece_bytes):
@@ -44,26 +44,26 @@ async def push(link: Link, service: Service) -> None:
 
 
 class _Stream:
-    def __init__(self, start: protocol.Start, setup: Setup) -> None:
+    def __init__(self, start: protocol.Start, plan: Plan) -> None:
         if start.speech:
-            check_allowed(setup.allow_audio)
+            check_allowed(plan.allow_audio)
         if start.array is not None:  # the server's angles mean nothing on another array
-            settings = setup.settings.model_copy(update={"ignore_sectors_deg": ()})
-            setup = setup._replace(array=_load_array(start.array), settings=settings, rotate_deg=0)
-        array = setup.array
+            settings = plan.settings.model_copy(update={"ignore_sectors_deg": ()})
+            plan = plan._replace(array=_load_array(start.array), settings=settings, rotate_deg=0)
+        array = plan.array
         array.channel_map(start.channels)
         # Its faults go to the client: in the log they would pass for the server's own.
         self._tracker = tracker = Tracker(
-            array, start.sample_rate_hz, setup.settings, log_faults=False
+            array, start.sample_rate_hz, plan.settings, log_faults=False
         )
         tracker.details, tracker.audio = bool(start.details), bool(start.speech)
         self._listener = Listener(start.speech) if start.speech else None
         tracker.sensitivity = start.sensitivity or tracker.sensitivity
-        rotate_deg = setup.rotate_deg if start.rotate_deg is None else start.rotate_deg
+        rotate_deg = plan.rotate_deg if start.rotate_deg is None else start.rotate_deg
         source = protocol.SourceInfo(
             kind="push", sample_rate_hz=start.sample_rate_hz, channels=start.channels
         )
-        self.narrator = Narrator(tracker, source, rotate_deg, setup.allow_audio)
+        self.narrator = Narrator(tracker, source, rotate_deg, plan.allow_audio)
         self.narrator.change_status(state="running")
         self._decoder = Decoder(start.format, start.channels)
         self._details, self._rate_hz = start.details, start.rate_hz

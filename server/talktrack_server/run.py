@@ -20,14 +20,14 @@ from talktrack_server import limits
 from talktrack_server.app import create_app
 from talktrack_server.gate import Access
 from talktrack_server.link import Wire
-from talktrack_server.service import Service, Setup
+from talktrack_server.service import Plan, Service
 
 _log = logging.getLogger("talktrack")
 
 
 def run(
     source: Source | None,
-    setup: Setup,
+    plan: Plan,
     access: Access,
     port: int,
     open_view: bool,
@@ -37,8 +37,8 @@ def run(
     # uvicorn handles both signals while it serves, and then raises them again.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), _listen(access.host, port) as listener:
-        compile_kernels(setup.array, setup.settings)
-        service = Service(source, setup)
+        compile_kernels(plan.array, plan.settings)
+        service = Service(source, plan)
         asyncio.run(_serve(service, access, listener, open_view))
         if service.narrator.status.state == "failed":
             raise InputError(service.narrator.status.detail)

@@ -42,7 +42,9 @@ _FAREWELL_S = 5.0
 """How long a stop waits for the source to close, and for the clients' last messages to leave."""
 
 
-class Setup(NamedTuple):
+class Plan(NamedTuple):
+    """What the command line asks of the service."""
+
     array: MicrophoneArray
     settings: Settings
     rotate_deg: float = 0.0
@@ -53,17 +55,15 @@ class Setup(NamedTuple):
 
 
 class Service:
-    def __init__(self, source: Source | None, setup: Setup) -> None:
+    def __init__(self, source: Source | None, plan: Plan) -> None:
         """With no source it serves only clients that push their own audio."""
-        self.setup, self._source = setup, source
+        self.plan, self._source = plan, source
         self.replay = source if isinstance(source, Replay) else None
-        self._tracker = Tracker(
-            setup.array, source.sample_rate if source else 16000, setup.settings
-        )
-        if setup.allow_audio:
+        self._tracker = Tracker(plan.array, source.sample_rate if source else 16000, plan.settings)
+        if plan.allow_audio:
             _check_audio(self._tracker)
         self.narrator = Narrator(
-            self._tracker, _describe(source), setup.rotate_deg, setup.allow_audio
+            self._tracker, _describe(source), plan.rotate_deg, plan.allow_audio
         )
         self.audience = Audience(self.narrator)
         self.load = protocol.Load(time_zero_unix_s=self.narrator.time_zero_unix_s)
@@ -137,12 +137,12 @@ class Service:
     def _start(self, source: Source) -> threading.Thread:
         items = source.start(self._tracker.hop_samples)
         try:  # after the source, so that a busy device does not cost an earlier recording
-            self._recorder = self.setup.record and Recorder(
-                self.setup.record,
+            self._recorder = self.plan.record and Recorder(
+                self.plan.record,
                 source.sample_rate,
                 source.channels,
                 lambda cause: self._post(self._recording_failed, cause),
-                self.setup.overwrite,
+                self.plan.overwrite,
             )
         except InputError:
             source.stop()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from talktrack.health.evidence import Evidence
-from talktrack.tdoa.spectrum import DEAD_RATIO
+from talktrack.tdoa.levels import DEAD_RATIO
 from talktrack.types import Flags
 
 _COPY_LIKENESS, _COPY_SHARE = 0.9998, 0.25

@@ -10,6 +10,7 @@ from talktrack.jit import direct, kernel
 from talktrack.messages import Spectrum
 from talktrack.tdoa.common_noise import CommonNoise
 from talktrack.tdoa.frames import Framer
+from talktrack.tdoa.levels import HEALTH_S, MICROPHONE, check_health, learn_levels
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Flags, Floats, Records
 
@@ -17,21 +18,10 @@ TINY = np.float32(1e-30)
 """Far below any recording's power: it keeps digital silence from 0/0 and from denormals."""
 _NOISE_SPANS = 8
 """The noise window moves in this many steps, each keeping its own minimum."""
-_SOUND_SHARE = 0.1
-"""About the mean weight of a bin in a conversation."""
-_GAIN_RANGE = 100.0
-"""A weak microphone's power is raised by this factor at most."""
-DEAD_RATIO = 100.0
-_DEAD, _ALIVE = math.log(DEAD_RATIO), math.log(25)
-"""A microphone with 20 dB less of the sound than the others is dead, until it has 14 dB less."""
-_LEAST_SHARE = 1e-4
-_HEALTH_S = 0.3
 
 _PROGRESS = np.dtype([("frames", "i8"), ("partial", "i8"), ("copied", "?")], align=True)
 """The frames learned from, how many more overlap digital silence, and whether the channels of
 the latest sound were copies of one."""
-_MICROPHONE = np.dtype([("level", "f8"), ("log_share", "f8"), ("alive", "?")], align=True)
-"""Its power against the others': slowly, for its gain, and quickly, for its health."""
 
 
 class _Rates(NamedTuple):
@@ -55,7 +45,7 @@ class Analyzer:
             framing.band_bins,
             framing.forgetting(settings.smoothing_s),
             framing.forgetting(settings.gain_memory_s),
-            framing.forgetting(_HEALTH_S),
+            framing.forgetting(HEALTH_S),
             settings.noise_margin,
             settings.reverberation_margin,
             max(round(settings.noise_window_s / framing.hop_s / _NOISE_SPANS), 1),
@@ -71,7 +61,7 @@ class Analyzer:
         self._spectrum = Spectrum(real, imag, power, noise, weight, self.in_use)
         self._minima = np.full((_NOISE_SPANS, framing.bins), np.inf, np.float32)
         self._progress = np.zeros(1, _PROGRESS)
-        self._microphones = np.array([(1, 0, True)] * len(self.in_use), _MICROPHONE)
+        self._microphones = np.array([(1, 0, True)] * len(self.in_use), MICROPHONE)
         self.levels: Floats = self._microphones["level"]
         """Each microphone's power against the others', which is evened out."""
         self._analyze = direct(_analyze)
@@ -141,8 +131,15 @@ def _analyze(
             noise[k] = noise[k] if progress.frames else power[k]
     else:
         _weigh(progress.frames, rates, recent, minima, spectrum)
-        sound = _learn_levels(progress.frames, rates, microphones, spectrum)
-        changed |= _check_health(microphones)
+        sound = learn_levels(
+            progress.frames,
+            rates.band_bins,
+            rates.gain_memory,
+            rates.health_memory,
+            microphones,
+            spectrum,
+        )
+        changed |= check_health(microphones)
         progress.frames += 1
     for m in range(len(in_use)):
         for k in range(0 if in_use[m] else len(weight)):
@@ -211,44 +208,3 @@ def _weigh(frame: int, rates: _Rates, recent: Floats, minima: Floats, spectrum: 
         span[k], noise[k] = min(span[k], recent[k]), min(noise[k], recent[k])
         unwanted = noise_margin * noise[k] + echo + TINY
         weight[k] = max(np.float32(1) - unwanted / power[k], np.float32(0))
-
-
-@kernel
-def _learn_levels(frame: int, rates: _Rates, microphones: Records, spectrum: Spectrum) -> float:
-    """Follow each microphone's share of the sound. Returns the mean weight."""
-    real, imag, _, _, weight, in_use = spectrum
-    total = np.float32(1e-6)
-    for k in range(len(weight)):
-        total += weight[k]
-    sound = float(total) / rates.band_bins
-    gain_rate = sound * min(max(rates.gain_memory, 1 / (frame + 1)) / _SOUND_SHARE, 0.5)
-    health_rate = rates.health_memory * min(sound / _SOUND_SHARE, 1.0)
-    levels, used = 0.0, 0
-    for m, microphone in enumerate(microphones):
-        heard = np.float32(0)
-        for k in range(len(weight)):
-            heard += weight[k] * (real[m, k] ** 2 + imag[m, k] ** 2)
-        share = min(float(heard / total), _GAIN_RANGE)
-        log_share = math.log(share * microphone.level + _LEAST_SHARE)
-        microphone.log_share += health_rate * (log_share - microphone.log_share)
-        if in_use[m]:
-            microphone.level = max(
-                microphone.level * (1 + gain_rate * (share - 1)), 1 / _GAIN_RANGE
-            )
-            levels, used = levels + microphone.level, used + 1
-    for m, microphone in enumerate(microphones):
-        microphone.level = microphone.level * used / levels if in_use[m] else 1
-    return sound
-
-
-@kernel
-def _check_health(microphones: Records) -> bool:
-    """Against half of the array, so that one loud channel does not make the rest look dead."""
-    changed = False
-    for microphone in microphones:
-        margin, louder = _DEAD if microphone.alive else _ALIVE, 0
-        for other in microphones:
-            louder += other.log_share - microphone.log_share > margin
-        alive = 2 * louder < len(microphones)
-        changed, microphone.alive = changed or alive != microphone.alive, alive
-    return changed
