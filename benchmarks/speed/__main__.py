@@ -2,7 +2,7 @@
 
     python benchmarks/speed WORK_DIR [PART ...] [--shared ../shared] [--odas ODASLIVE]
 
-The parts are start, headline, arrays, long, commands, api, corpus and service: all by default.
+The parts are start, headline, arrays, long, channel, commands, api, corpus and service.
 WORK_DIR keeps the conversations that are made, and needs 6 GB for the longest recording.
 """
 
@@ -63,6 +63,8 @@ class Bench:
                     print(f"track --no-speakers, {name}: {self._track(scenes, '--no-speakers')}")
                     options = "--array", scenes.array, "--audio-dir", self._work / "voices"
                     print(f"diarize --audio-dir, {name}: {measure('diarize', self._wav, *options)}")
+
+    def channel(self) -> None:
         for duration_s in (10, HOUR_S, 4 * HOUR_S):
             self._scenes(1).write(self._wav, duration_s)
             print(f"diarize, one channel, {duration_s} s: {measure('diarize', self._wav)}")
@@ -79,7 +81,7 @@ class Bench:
         for duration_s, turn_deg in ((10, 0), (600, 0), (10, 90)):
             text = SCENE.format(duration_s=duration_s, array=ARRAYS[8], turn_deg=turn_deg)
             (scene := self._work / "scene.toml").write_text(text)
-            usage = measure("simulate", scene, "--out", self._work / "simulated")
+            usage = measure("simulate", scene, "--out", self._work / "simulated", "--overwrite")
             print(f"simulate, {duration_s} s, {'walking' if turn_deg else 'still'}: {usage}")
         for command in ("arrays", "settings"):
             print(f"{command}: {measure(command)}")
@@ -127,7 +129,7 @@ class Bench:
                     self._track(scenes, *options, repeats=3).cpu_s - start_up.cpu_s
                 ) / duration_s
                 print(f"track, {name}, {rate} Hz, speakers {speakers}: {cost:.4f}")
-        if self._odas:
+        if self._odas and any(scenes.folder.glob("*.flac")):  # its runner reads nothing else
             print(f"ODAS's fastest, {name}:", end=" ")
             run(
                 self._shared / "bench/run_odas.py", self._odas, scenes.folder, self._work, "fastest"

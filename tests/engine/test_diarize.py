@@ -101,6 +101,11 @@ def test_real_voices(run, shared, tmp_path):
     assert error_rate(reference, tmp_path / "a.rttm") < 0.15
 
 
+def test_people_are_known_from_one_part_of_a_long_recording_to_the_next(wav, monkeypatch):
+    monkeypatch.setattr("talktrack.diarization.channel._PART_S", 7.0)
+    assert [turn.speaker_id for turn in talktrack.diarize(wav).turns] == [1, 2] * 3
+
+
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_known_number_of_speakers(wav, count):
     assert len(talktrack.diarize(wav, speakers=count).speakers) == count

@@ -19,8 +19,6 @@ from talktrack.types import Flags, Floats, Integers, Record, Records
 
 _LEADS = 513
 """Steering vectors are looked up, at this many leads: to about 0.05°."""
-_SAME_GAIN_LEADS = 6
-"""A beam's gain hardly changes within so many of them, which is a degree or two."""
 _FITS = 256
 """Likelihood ratios are looked up, at this many fits."""
 _MOST_FREEDOM = 8
@@ -44,9 +42,6 @@ class _Steering(NamedTuple):
     least_prior: float
     memory: float
     band_bins: int
-    gains: Floats
-    """(filters, bins): each beam's aᴴΓ⁻¹a, at its `gain_leads`."""
-    gain_leads: Integers
 
 
 class Beamformer:
@@ -91,8 +86,6 @@ class Beamformer:
             settings.least_prior,
             framing.forgetting(settings.memory_s),
             framing.band_bins,
-            np.zeros_like(self._beams.fit),
-            np.full((len(self._beams.fit), len(in_use)), -_LEADS),
         )
 
 
@@ -111,8 +104,7 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
         toward = axes(filters[slot].azimuth, filters[slot].elevation)[0]
         for m, slope in enumerate(steering.slopes):
             leads[slot, m] = int(dot(slope, toward) / steering.lead_step_s + _LEADS / 2)
-        _update_gain(steering, leads[slot], steering.gain_leads[slot], steering.gains[slot])
-        _fit(white, energy, steering.waves, leads[slot], steering.gains[slot], fit[slot])
+        _fit(white, energy, steering.whitening, steering.waves, leads[slot], fit[slot])
         if filters[slot].age_s == 0:
             summary[slot].recent_share = 0
         prior = np.float32(steering.least_prior + summary[slot].recent_share)
@@ -148,36 +140,23 @@ def _whiten(real: Floats, imag: Floats, whitening: Floats) -> tuple[Floats, Floa
 
 
 @kernel
-def _update_gain(steering: _Steering, leads: Integers, gain_leads: Integers, gain: Floats) -> None:
-    """aᴴΓ⁻¹a, for the steering vector a with these leads, unless it is known for nearly those."""
-    moved = 0
-    for m in range(len(leads)):
-        moved = max(moved, abs(leads[m] - gain_leads[m]))
-    if moved <= _SAME_GAIN_LEADS:
-        return
-    whitening, waves = steering.whitening, steering.waves
-    for k in range(len(gain)):
-        gain[k] = 0
-    for m in range(len(leads)):
-        i = gain_leads[m] = leads[m]
-        for n in range(m + 1):
-            j, times = leads[n], np.float32(1 if n == m else 2)
-            for k in range(len(gain)):
-                agreement = waves[i, 0, k] * waves[j, 0, k] + waves[i, 1, k] * waves[j, 1, k]
-                gain[k] += times * whitening[m, n, k] * agreement
-
-
-@kernel
 def _fit(
-    white: Floats, energy: Floats, waves: Floats, leads: Integers, gain: Floats, fit: Floats
+    white: Floats, energy: Floats, whitening: Floats, waves: Floats, leads: Integers, fit: Floats
 ) -> None:
-    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x)."""
+    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x), for the steering vector a with these leads."""
     bins = len(fit)
-    real, imag = np.zeros((2, bins), np.float32)
-    for m, i in enumerate(leads):
+    real, imag, gain = np.zeros((3, bins), np.float32)
+    for m in range(len(leads)):
+        i = leads[m]
         for k in range(bins):
             real[k] += waves[i, 0, k] * white[m, 0, k] + waves[i, 1, k] * white[m, 1, k]
             imag[k] += waves[i, 0, k] * white[m, 1, k] - waves[i, 1, k] * white[m, 0, k]
+            gain[k] += whitening[m, m, k]
+        for n in range(m):
+            j = leads[n]
+            for k in range(bins):
+                agreement = waves[i, 0, k] * waves[j, 0, k] + waves[i, 1, k] * waves[j, 1, k]
+                gain[k] += np.float32(2) * whitening[m, n, k] * agreement
     for k in range(bins):
         fit[k] = min((real[k] ** 2 + imag[k] ** 2) / (gain[k] * energy[k] + _SMALL), np.float32(1))
 

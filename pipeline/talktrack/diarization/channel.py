@@ -22,6 +22,8 @@ from talktrack.types import Integers
 LONGEST_S = 12 * 3600
 _PAUSE_S = 0.75
 """A shorter one is part of the turn."""
+_PART_S = 180.0
+"""The first clustering takes so much speech at a time: its many small clusters would pile up."""
 _FIRST_CAUTION = 1.5
 """More log odds that the first clustering asks: its pieces are short, and some hold two people."""
 _SCRAP_LOG_ODDS, _SCRAP_S = 3.0, 3.0
@@ -40,10 +42,10 @@ def diarize_channel(
     if not len(numbers):
         return Diarization((), duration_s)
     features = heard.features.take(numbers)
-    cuts = find_changes(features, numbers)
-    labels = _label(features, cuts, settings, speakers, first=True)
-    labels = _refine(features, numbers, labels, speakers)
-    cuts = [0, *np.flatnonzero(np.diff(labels)) + 1, len(labels)]
+    cuts = [0]
+    for part in np.array_split(np.arange(len(numbers)), math.ceil(len(numbers) * HOP_S / _PART_S)):
+        ends = _turn_ends(features.take(part), numbers[part], settings, speakers)
+        cuts += (part[0] + ends).tolist()
     labels = _refine(features, numbers, _label(features, cuts, settings, speakers), speakers)
     breaks = np.flatnonzero((np.diff(labels) != 0) | (np.diff(numbers) > 1)) + 1
     starts_s = ((numbers - 0.5) * HOP_S).tolist()
@@ -63,6 +65,13 @@ def label_turns(heard: Heard, turns: Sequence[Turn], settings: SpeakerSettings) 
     return [t._replace(speaker_id=int(labels[cut])) for t, cut in zip(turns, cuts, strict=False)]
 
 
+def _turn_ends(
+    features: Features, numbers: Integers, settings: SpeakerSettings, speakers: int | None
+) -> Integers:
+    labels = _label(features, find_changes(features, numbers), settings, speakers, first=True)
+    return 1 + np.flatnonzero(np.diff(_refine(features, numbers, labels, speakers), append=-1))
+
+
 def _label(
     features: Features,
     cuts: list[int],
@@ -72,9 +81,10 @@ def _label(
 ) -> Integers:
     """Each frame's cluster."""
     model, sizes = load_model(settings.model), np.diff(cuts)
+    sizes_s = (sizes * HOP_S).tolist()
 
     def scrap(one: list[int], other: list[int]) -> float:
-        shorter_s = sizes[min(one, other, key=len)].sum() * HOP_S
+        shorter_s = sum([sizes_s[member] for member in min(one, other, key=len)])
         return -_FIRST_CAUTION if first else _SCRAP_LOG_ODDS * math.exp(-shorter_s / _SCRAP_S)
 
     chunks = (model.gather(features.take(slice(*ends))) for ends in pairwise(cuts))

@@ -171,7 +171,7 @@ class LifecycleSettings(Document):
     """An inactive track dies after this long."""
     crossing_s: Seconds = 0.35
     """For this long an inactive track may lie under another, as a masked talker's does."""
-    leap_deg: Degrees = 13.0
+    leap_deg: Degrees = 16.0
     """A filter that gets this far ahead of what a person can do has found another talker, and
     starts a new track. With a small array it is more."""
     fastest_deg_s: Factor = 100.0
