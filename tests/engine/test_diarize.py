@@ -19,7 +19,7 @@ from talktrack import demo
 from talktrack.audio.mono import read_mono
 from talktrack.diarization.refinement import viterbi
 from talktrack.diarization.result import Diarization
-from talktrack.evaluation.truth import TICK_S, read_truth_csv
+from talktrack.evaluation.truth import TICK_S, bridge_pauses, read_truth_csv
 from talktrack.results import Turn
 from talktrack.speakers.model import load_model
 
@@ -95,7 +95,13 @@ def test_real_voices(run, shared, tmp_path):
     for turn, folder in itertools.product(range(4), folders):
         signal = np.concatenate(list(read_mono(sorted(folder.iterdir())[turn], RATE)))
         signals.append((folder.name, signal[RATE // 2 :][: round(rng.uniform(2, 6) * RATE)]))
-    audio, reference = assemble(signals)
+    audio, turns = assemble(signals)
+    # Readers pause for a second or more. As in the simulator's truth, that is no speech.
+    tick = round(TICK_S * RATE)
+    powers = (audio[: len(audio) // tick * tick].reshape(-1, tick) ** 2).mean(axis=1)
+    speaking = bridge_pauses(powers > np.percentile(powers, 95) / 1000)
+    edges_s = TICK_S * np.flatnonzero(np.diff(speaking, prepend=0, append=0)).reshape(-1, 2)
+    reference = turns.crop(Timeline([Segment(*edges) for edges in edges_s]))
     soundfile.write(tmp_path / "a.wav", audio, RATE)
     run("diarize", tmp_path / "a.wav", "--out", tmp_path)
     assert error_rate(reference, tmp_path / "a.rttm") < 0.15

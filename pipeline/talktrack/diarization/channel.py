@@ -26,7 +26,7 @@ _PART_S = 180.0
 """The first clustering takes so much speech at a time: its many small clusters would pile up."""
 _FIRST_CAUTION = 1.5
 """More log odds that the first clustering asks: its pieces are short, and some hold two people."""
-_SCRAP_LOG_ODDS, _SCRAP_S = 3.0, 3.0
+_SCRAP_LOG_ODDS, _SCRAP_S = 4.5, 2.0
 """A few seconds that fit nobody are more often a laugh or a shout than another person."""
 
 
