@@ -12,6 +12,7 @@ from talktrack.cli.options import (
     ArrayOption,
     ConfigOption,
     DetectorOption,
+    DeviceOption,
     IgnoreOption,
     LocalizerOption,
     ModelOption,
@@ -44,12 +45,7 @@ def serve(
         Path | None,
         typer.Argument(metavar="[INPUT]", help="A recording to replay, or - for audio on stdin."),
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="A live input: a name or number from `talktrack devices`."
-        ),
-    ] = None,
+    device: DeviceOption = None,
     rate: Annotated[
         int | None, typer.Option(metavar="HZ", help="The sample rate of a device or of raw PCM.")
     ] = None,

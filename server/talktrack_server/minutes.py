@@ -17,7 +17,7 @@ _Turns = dict[tuple[int | None, float], tuple[Turn, bool]]
 class _Person:
     name: str = ""
     earlier_talk_s: float = 0.0
-    """In turns that the log no longer holds."""
+    """In turns too old for the log."""
     heard_s: float = 0.0
     merged_ids: list[int] = field(default_factory=list)
 

@@ -257,3 +257,23 @@ def test_mistakes_about_workers(refused, tmp_path, monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert ' "dask[distributed]>=' in refused(*command, address)
+
+
+def test_diarize_gives_the_same_on_cores_and_on_a_cluster(run, cluster, meeting, tmp_path):
+    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path, start in zip(paths, (0, 64000), strict=True):
+        soundfile.write(path, meeting[start:][:96000], 16000)
+    for number, options in enumerate([[], ["--jobs", 2], ["--cluster", cluster]]):
+        out = tmp_path / str(number)
+        options += ["--array", "uca:8:0.1", "--out", out, "--audio-dir", out]
+        assert run("diarize", *paths, *options).returncode == 0
+        for name in "ab":
+            rttm = (out / f"{name}.rttm").read_text()
+            assert "speaker2" in rttm
+            assert rttm == (tmp_path / f"0/{name}.rttm").read_text()
+            audio, first = (
+                soundfile.read(folder / f"{name}.speaker2.wav", dtype="int16")[0]
+                for folder in (out, tmp_path / "0")
+            )
+            # A kernel that was just compiled may round otherwise than one read from disk.
+            assert abs(audio - first).max() <= 1 < first.max()

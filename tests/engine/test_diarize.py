@@ -166,6 +166,13 @@ def test_with_an_array_overlap_is_marked_and_each_speakers_audio_written(run, tm
     assert len(list(tmp_path.glob("*.wav"))) == 2
 
 
+def test_an_ignored_sector_has_no_speaker(run):
+    rttm = run("diarize", demo.AUDIO, "--array", demo.ARRAY, "--ignore=-100:-40").stdout
+    rows = [line.split() for line in rttm.splitlines()]
+    assert {row[7] for row in rows} == {"speaker1", "speaker2"}
+    assert float(rows[0][3]) > 4.5  # the person in that sector speaks first
+
+
 def test_reflections_make_no_speaker(shared):
     found = talktrack.diarize(shared / "av163/seq11-1p-0100", talktrack.load_array("av163"))
     assert len(found.speakers) == 1

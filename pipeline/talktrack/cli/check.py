@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from talktrack.audio.pcm import MAX_CHANNELS
-from talktrack.cli.options import ArrayOption, ConfigOption
+from talktrack.cli.options import ArrayOption, ConfigOption, DeviceOption
 from talktrack.errors import InputError, writing
 
 if TYPE_CHECKING:
@@ -27,12 +27,7 @@ def check(
         Path | None,
         typer.Argument(metavar="[INPUT]", help="A recording of some talk, as `track` takes it."),
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="A live input: a name or number from `talktrack devices`."
-        ),
-    ] = None,
+    device: DeviceOption = None,
     talker_at: Annotated[
         list[float] | None,
         typer.Option(

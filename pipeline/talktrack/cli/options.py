@@ -19,6 +19,10 @@ ArrayOption = Annotated[
         help="A preset such as av163, uca:COUNT:RADIUS_M, or a file: JSON, x y z, or ODAS's.",
     ),
 ]
+DeviceOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A live input: a name or number from `talktrack devices`."),
+]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings to change.")
 ]

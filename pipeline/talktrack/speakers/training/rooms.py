@@ -26,7 +26,7 @@ _SPREAD_DB = 2.0
 _MICROPHONE_DB, _PLACE_DB = 2.0, 1.0
 """The broadest ripple in the response of a room's microphone, and from each place."""
 _DENSE_S = 0.05
-"""After this time the reflections no longer come singly."""
+"""Reflections come singly until this time, and densely after it."""
 _NOISE_SAMPLES = 2**18
 _TELEPHONE = np.interp(FREQUENCIES_HZ, [100, 300, 3400, 3900], [1e-2, 1, 1, 1e-9])
 _EDGE_HZ, _EDGE_CHANCE = (4800, 7200), 0.2
