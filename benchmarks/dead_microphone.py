@@ -15,7 +15,7 @@ import soundfile
 
 from talktrack import Tracker, load_array
 from talktrack.evaluation.corpus import find_items
-from talktrack.output.tables import CSV_HEADER, csv_row
+from talktrack.output.tables import CSV_HEADER, csv_lines
 
 DEATHS = {"all work": (0, 0), "one is dead": (0, 1), "one dies and recovers": (0.25, 0.75)}
 
@@ -34,8 +34,7 @@ def main() -> None:
                     audio[span, number % audio.shape[1]] = 0
                     array = load_array(scenes / f"{item.name}.array.json")
                     frames = Tracker(array, rate, log_faults=False).process(audio)
-                    rows = [csv_row(frame, track) for frame in frames for track in frame.tracks]
-                    Path(out, f"{item.name}.csv").write_text(CSV_HEADER + "".join(rows))
+                    Path(out, f"{item.name}.csv").write_text(CSV_HEADER + csv_lines(frames))
                 print(f"\n{scenes.name}: {name}", flush=True)
                 score = arguments.shared / "bench/score.py"
                 subprocess.run([sys.executable, score, scenes, out], check=True)

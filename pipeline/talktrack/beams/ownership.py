@@ -12,7 +12,7 @@ import numpy as np
 from talktrack.arrays.diffuse import diffuse_whitening
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
 from talktrack.directions import axes, dot, fit_step
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE, BEAM, DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Flags, Floats, Integers, Record, Records
@@ -52,16 +52,16 @@ class Beamformer:
             setup.settings.beams,
         )
         framing = setup.framing
-        fit, owned = np.zeros((2, filters, framing.bins), np.float32)
-        self._beams = Beams(np.zeros(filters, BEAM), fit, owned, np.zeros(framing.bins, np.float32))
+        fit, owned = zeros(2, filters, framing.bins)
+        self._beams = Beams(np.zeros(filters, BEAM), fit, owned, zeros(framing.bins))
         self._beams.summary["gain"] = self._settings.gain
         self._beams.summary["phase_var"] = np.radians(self._settings.phase_std_deg) ** 2
-        self._in_use, self._steer = b"", direct(_steer)
+        self._in_use, self._steer = b"", Direct(_steer)
 
     def steer(self, spectrum: Spectrum, expected: Records) -> Beams:
         if spectrum.in_use.tobytes() != self._in_use:
             self._in_use, self._steering = spectrum.in_use.tobytes(), self._prepare(spectrum.in_use)
-        self._steer(spectrum, expected, self._steering, self._beams)
+        self._steer.run(spectrum, expected, self._steering, self._beams)
         return self._beams
 
     def _prepare(self, in_use: Flags) -> _Steering:
@@ -79,10 +79,10 @@ class Beamformer:
         return _Steering(
             slopes,
             float(leads_s[1] - leads_s[0]),
-            waves.astype(np.float32),
-            omega.astype(np.float32),
-            np.ascontiguousarray(whitening.transpose(1, 2, 0), np.float32),
-            likelihood.astype(np.float32),
+            aligned(waves),
+            aligned(omega),
+            aligned(whitening.transpose(1, 2, 0)),
+            aligned(likelihood),
             settings.least_prior,
             framing.forgetting(settings.memory_s),
             framing.band_bins,
@@ -185,16 +185,16 @@ def _measure(
     """Turn each microphone's phase against the beam's, over the owned bins, into a direction."""
     real, imag, waves, omega = spectrum.real, spectrum.imag, steering.waves, steering.omega
     microphones, bins = real.shape
-    aligned = np.empty((microphones, 2, bins), np.float32)
+    turned = np.empty((microphones, 2, bins), np.float32)
     sum_real, sum_imag = np.zeros((2, bins), np.float32)
     used = np.float32(0)
     for m, i in enumerate(leads):
         used += np.float32(spectrum.in_use[m])
         for k in range(bins):
-            aligned[m, 0, k] = waves[i, 0, k] * real[m, k] + waves[i, 1, k] * imag[m, k]
-            aligned[m, 1, k] = waves[i, 0, k] * imag[m, k] - waves[i, 1, k] * real[m, k]
-            sum_real[k] += aligned[m, 0, k]
-            sum_imag[k] += aligned[m, 1, k]
+            turned[m, 0, k] = waves[i, 0, k] * real[m, k] + waves[i, 1, k] * imag[m, k]
+            turned[m, 1, k] = waves[i, 0, k] * imag[m, k] - waves[i, 1, k] * real[m, k]
+            sum_real[k] += turned[m, 0, k]
+            sum_imag[k] += turned[m, 1, k]
     curvature = _SMALL
     for k in range(bins):
         trust = owned[k] * spectrum.weight[k] * fit[k] ** 2 * omega[k] / used
@@ -205,7 +205,7 @@ def _measure(
     for m in range(microphones):
         turn = np.float32(0)
         for k in range(bins):
-            turn += aligned[m, 1, k] * sum_real[k] - aligned[m, 0, k] * sum_imag[k]
+            turn += turned[m, 1, k] * sum_real[k] - turned[m, 0, k] * sum_imag[k]
         residuals_s[m], weights[m] = turn / curvature, curvature
     _, by_azimuth, by_elevation = axes(track.azimuth, track.elevation)
     beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = fit_step(

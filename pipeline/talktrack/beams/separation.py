@@ -14,7 +14,7 @@ from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
 from talktrack.beams import mvdr
 from talktrack.beams.mvdr import TINY
 from talktrack.directions import wrap
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Flags, Floats, Records
@@ -79,7 +79,7 @@ class Separator:
         floor = settings.diffuse_loading * np.tril(diffuse) + settings.loading * np.eye(count)
         self._design = _Design(
             2 * np.pi * spacing_hz * positions_m / SPEED_OF_SOUND_M_S,
-            np.ascontiguousarray(floor.transpose(1, 2, 0), np.float32),
+            aligned(floor.transpose(1, 2, 0)),
             framing.first_bin,
             framing.band_bins,
             framing.forgetting(settings.beam_memory_s / _LEARNING_FRAMES),
@@ -87,17 +87,17 @@ class Separator:
             10 ** (-settings.suppression_db / 20),
         )
         self.state = _State(
-            np.zeros((LEAD_FRAMES + 1, count, 2, bins), np.float32),
-            np.zeros((filters + 2, count, count, bins), np.float32),
-            np.zeros((filters, count, 2, bins), np.float32),
-            np.zeros((filters, 2, bins), np.float32),
+            zeros(LEAD_FRAMES + 1, count, 2, bins),
+            zeros(filters + 2, count, count, bins),
+            zeros(filters, count, 2, bins),
+            zeros(filters, 2, bins),
             np.zeros(filters, _BEAM),
         )
         shape = filters, KEPT_FRAMES, bins
-        self.separated = Separated(np.zeros(shape, np.complex64), *np.zeros((2, *shape), "f4"))
+        self.separated = Separated(np.zeros(shape, np.complex64), *zeros(2, *shape))
         self.frame = -1
         """The number of the latest frame."""
-        self._separate = direct(_separate)
+        self._separate = Direct(_separate)
 
     def separate(
         self, transform: Complexes, levels: Floats, in_use: Flags, filters: Records, owned: Floats
@@ -105,7 +105,7 @@ class Separator:
         """`levels` has each microphone's power against the others'."""
         self.frame += 1
         own = self._design, self.state, self.separated
-        self._separate(self.frame, transform, levels, in_use, filters, owned, *own)
+        self._separate.run(self.frame, transform, levels, in_use, filters, owned, *own)
 
     def slot(self, track_id: int) -> int:
         return int((self.state.beams["track_id"] == track_id).argmax())

@@ -133,10 +133,11 @@ class Tracking:
         from talktrack.evaluation.claims import frame_rows
         from talktrack.evaluation.plots import TrackPlot
         from talktrack.output.rotation import rotate_frame
-        from talktrack.output.tables import CSV_HEADER, csv_row, json_row
+        from talktrack.output.tables import CSV_HEADER, csv_lines, json_lines
 
         table, plot = drafts
-        header, row = (CSV_HEADER, csv_row) if self.table_format == Format.CSV else ("", json_row)
+        is_csv = self.table_format == Format.CSV
+        header, lines = (CSV_HEADER, csv_lines) if is_csv else ("", json_lines)
         picture, rows, end_s = TrackPlot(plot) if plot else None, [], 0.0
         with ExitStack() as stack:
             recording = stack.enter_context(talktrack.Recording(source, self.array))
@@ -150,7 +151,7 @@ class Tracking:
             file.write(header)
             for block in recording.blocks():
                 frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
-                file.write("".join([row(f, track) for f in frames for track in f.tracks]))
+                file.write(lines(frames))
                 file.flush()
                 advance(len(block) / recording.sample_rate)
                 end_s += len(block) / recording.sample_rate

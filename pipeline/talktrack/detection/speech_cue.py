@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.detection.speech_features import FeatureExtractor
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
@@ -37,15 +37,15 @@ class Weights(NamedTuple):
         with np.load(path) as file:
             if file["format_version"] != FORMAT_VERSION:
                 raise ValueError(f"{path} is not in format version {FORMAT_VERSION}")
-            return cls(*(np.ascontiguousarray(file[name], np.float32) for name in cls._fields))
+            return cls(*(aligned(file[name]) for name in cls._fields))
 
 
 class SpeechCue:
     def __init__(self, setup: Setup, weights: Weights | None = None) -> None:
         filters = setup.settings.bank.max_filters
         self._extractor, self._weights = FeatureExtractor(setup), weights or Weights.load()
-        self._states = np.zeros((filters, len(self._weights.output) - 1), np.float32)
-        self._speech, self._listen = np.zeros(filters), direct(_listen)
+        self._states = zeros(filters, len(self._weights.output) - 1)
+        self._speech, self._listen = np.zeros(filters), Direct(_listen)
 
     def listen(
         self, spectrum: Spectrum, beams: Beams, filters: Records, loss_ratio: float
@@ -55,7 +55,7 @@ class SpeechCue:
         Also sets each beam's `gain` and `phase_var`.
         """
         self.features = self._extractor.extract(spectrum, beams, filters)
-        self._listen(
+        self._listen.run(
             self.features,
             filters,
             beams.summary,

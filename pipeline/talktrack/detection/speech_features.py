@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import wrap
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Integers, Record, Records
@@ -79,21 +79,21 @@ class FeatureExtractor:
         combs = np.cos(2 * np.pi * np.outer(frequencies_hz[:_VOICED_BINS], periods_s))
         self._memory = _Memory(
             np.searchsorted(frequencies_hz[: framing.band_bins], BAND_EDGES_HZ).astype(np.uint64),
-            (combs - combs.mean(axis=0)).astype(np.float32),
+            aligned(combs - combs.mean(axis=0)),
             framing.forgetting(_TRACE_S),
             1 - framing.forgetting(_PEAK_S),
             math.log(array.aperture_m),
             array.dimensions == 1,
-            np.zeros((filters, framing.bins), np.float32),
+            zeros(filters, framing.bins),
             np.zeros(filters, np.int64),
             np.zeros(1),
         )
-        self._features, self._extract = np.zeros(filters, FEATURES), direct(_extract)
+        self._features, self._extract = np.zeros(filters, FEATURES), Direct(_extract)
         self._table = self._features.view(np.float32).reshape(filters, FEATURE_COUNT)
 
     def extract(self, spectrum: Spectrum, beams: Beams, filters: Records) -> Floats:
         """(filters, FEATURE_COUNT). A dead filter's row is stale."""
-        self._extract(spectrum, beams, filters, self._memory, self._features)
+        self._extract.run(spectrum, beams, filters, self._memory, self._features)
         return self._table
 
 

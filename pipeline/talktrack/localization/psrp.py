@@ -3,7 +3,7 @@
 import numpy as np
 
 from talktrack.directions import axes, fit_step, fold, limit_step
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
 from talktrack.messages import Correlation
@@ -17,10 +17,10 @@ _SOLVES = 4
 class Psrp(GridLocalizer):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._run = direct(_search)
+        self._find = Direct(_search)
 
     def _search(self, correlation: Correlation, mixtures: Mixtures) -> int:
-        return self._run(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
+        return self._find.run(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import Vector, axes
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.localization import ksrp
 from talktrack.localization.grid import control_grid, unit_vectors
 from talktrack.messages import CANDIDATE, NO_CANDIDATES, Correlation
@@ -51,7 +51,7 @@ class GridLocalizer(ABC):
             settings.track_trust,
             settings.similarity == "bhattacharyya",
         )
-        self._boost = direct(ksrp.boost)
+        self._boost = Direct(ksrp.boost)
         self._candidates = np.zeros(settings.candidates, CANDIDATE)
 
     def locate(self, correlation: Correlation | None, expected: Records | None = None) -> Records:
@@ -61,7 +61,7 @@ class GridLocalizer(ABC):
         mixtures = self._fitter.fit(correlation)
         if expected is not None:
             components, counts, _ = mixtures
-            self._boost(
+            self._boost.run(
                 components, counts, expected, self._space.slopes, self._trust, self._bhattacharyya
             )
         return self._candidates[: self._search(correlation, mixtures)]

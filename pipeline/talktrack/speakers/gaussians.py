@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.speakers.features import CEPSTRA, MOVING_CEPSTRA, ORDER
 from talktrack.types import Floats, Integers
 
@@ -63,7 +63,7 @@ def fit_gaussians(frames: float, mean: Floats, covariance: Floats) -> Gaussians:
 
 def gaussian_distances(a: Gaussians, b: Gaussians) -> Floats:
     """The value of each of `TRIPLETS`. For ΔBIC it is the θ at which (1) is zero."""
-    distances: Floats = _compare(a, b, _SIZES, _FULL).ravel()[_VALID]
+    distances: Floats = _compare.run(a, b, _SIZES, _FULL).ravel()[_VALID]
     return distances
 
 
@@ -210,4 +210,4 @@ def _invert(matrix: Floats, inverse: Floats) -> float:
     return log_determinant
 
 
-_compare = direct(_distances)
+_compare = Direct(_distances)

@@ -7,15 +7,16 @@ from each of them, which leaves most of a talker. Audio without such noise is no
 import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_coherence
-from talktrack.jit import kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
+from talktrack.tdoa.floor import SPANS, follow_floor, make_minima
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Complexes, Flags, Floats
 
 _PERIOD_S = 0.064
 """The time between looks at the noise."""
 _SMOOTHING_S = 0.15
-_WINDOW_S, _SPANS = 3.0, 8
-"""The floors are the least powers in this time, which moves in this many steps."""
+_WINDOW_S = 3.0
+"""The floors are the least powers in this time."""
 _FIRST_LOOKS = 2
 """Until these have been averaged, the power is too rough to be a floor."""
 _MARGIN = 3.0
@@ -34,21 +35,19 @@ class CommonNoise:
         self._first_bin, bins = framing.first_bin, framing.band_bins
         share = diffuse_coherence(array.positions_m, framing.frequencies_hz[:bins]).mean((1, 2))
         caution = max(_STEADY_FREEDOM / (len(array.microphones) - 1), 1)
-        self._thresholds = caution * np.maximum(_MARGIN * share / (1 - share), 1)
+        self._thresholds = aligned(caution * np.maximum(_MARGIN * share / (1 - share), 1))
         # In front of a line or an upright plane, a talker would be taken out with the noise.
         self._removes = not array.faces_talkers
         self._period = max(round(_PERIOD_S / framing.hop_s), 1)
         self._rate = framing.forgetting(_SMOOTHING_S / self._period)
-        self._span = max(round(_WINDOW_S / _SPANS / framing.hop_s / self._period), 1)
-        self._recent = np.zeros((2, bins), np.float32)
-        self._minima = np.full((_SPANS, 2, bins), np.inf, np.float32)
-        self._filled = np.zeros(bins, bool)
+        self._span = max(round(_WINDOW_S / SPANS / framing.hop_s / self._period), 1)
+        self._recent, self._floors = zeros(2 * bins), aligned(np.full(2 * bins, np.inf))
+        """The powers of the microphones' mean, and then of the rest."""
+        self._minima, self._filled = make_minima(2 * bins), np.zeros(bins, bool)
+        self._smooth, self._find = Direct(_smooth_powers), Direct(_find_filled)
         self._frames = self._looks = self._found_looks = 0
-
-    @property
-    def lasts(self) -> bool:
+        self.lasts = False
         """Whether it has outlasted the window, as a talker at the stream's start would not."""
-        return self._found_looks > _SPANS * self._span
 
     def remove(self, transform: Complexes, in_use: Flags) -> Complexes:
         """`transform` is (microphones, FFT bins), and is not changed."""
@@ -62,22 +61,15 @@ class CommonNoise:
 
     def _look(self, transform: Complexes, in_use: Flags) -> None:
         rate = max(self._rate, 1 / (self._looks + 1))
-        if not _smooth_powers(transform, in_use, self._first_bin, rate, self._recent):
+        if not self._smooth.run(transform, in_use, self._first_bin, rate, self._recent):
             return
-        span, step = divmod(self._looks, self._span)
-        self._looks += 1
-        if self._looks > _FIRST_LOOKS:
+        step, self._looks = self._looks, self._looks + 1
+        if step >= _FIRST_LOOKS:
             ease = _HYSTERESIS if self._found_looks else 1.0
-            share = _find_filled(
-                self._recent,
-                self._minima,
-                span % _SPANS,
-                not step,
-                self._thresholds,
-                ease,
-                self._filled,
-            )
+            floor = step, self._span, self._recent, self._minima, self._floors
+            share = self._find.run(*floor, self._thresholds, ease, self._filled)
             self._found_looks = self._found_looks + 1 if share * ease > _LEAST_SHARE else 0
+            self.lasts = self._found_looks > SPANS * self._span
 
 
 @kernel
@@ -95,7 +87,7 @@ def _smooth_powers(
     transform: Complexes, in_use: Flags, first_bin: int, rate: float, recent: Floats
 ) -> bool:
     """Of the microphones' mean, and of the rest. Digital silence is skipped, and gives False."""
-    bins, part = recent.shape[1], np.float32(1 / in_use.sum())
+    bins, part = len(recent) // 2, np.float32(1 / in_use.sum())
     mean, rest = _mean(transform, in_use, first_bin, bins), np.zeros(bins, np.float32)
     if not mean.any():
         return False
@@ -104,34 +96,31 @@ def _smooth_powers(
         for k in range(bins * in_use[m]):
             gap = row[k] - mean[k]
             rest[k] += part * (gap.real**2 + gap.imag**2)
+    of_mean, of_rest, newest = recent[:bins], recent[bins:], np.float32(rate)
     for k in range(bins):
-        recent[0, k] += rate * (mean[k].real ** 2 + mean[k].imag ** 2 - recent[0, k])
-        recent[1, k] += rate * (rest[k] - recent[1, k])
+        of_mean[k] += newest * (mean[k].real ** 2 + mean[k].imag ** 2 - of_mean[k])
+        of_rest[k] += newest * (rest[k] - of_rest[k])
     return True
 
 
 @kernel
 def _find_filled(
+    step: int,
+    span_steps: int,
     recent: Floats,
     minima: Floats,
-    span: int,
-    is_new_span: bool,
+    floors: Floats,
     thresholds: Floats,
     ease: float,
     filled: Flags,
 ) -> float:
-    """Track both floors by minimum statistics, and compare them. Returns the share of bins."""
-    floors = recent.copy()
-    for part in range(2):
-        newest, floor = minima[span, part], floors[part]
-        for k in range(len(filled)):
-            newest[k] = floor[k] if is_new_span else min(newest[k], floor[k])
-        for older in minima:
-            for k in range(len(filled)):
-                floor[k] = min(floor[k], older[part, k])
+    """Follow both floors, and compare them. Returns the share of bins."""
+    follow_floor(step, span_steps, recent, minima, floors)
+    of_rest, count = floors[len(filled) :], 0
     for k in range(len(filled)):
-        filled[k] = floors[0, k] * (ease if filled[k] else 1) > thresholds[k] * floors[1, k]
-    return float(filled.sum() / len(filled))
+        filled[k] = floors[k] * np.float32(ease if filled[k] else 1) > thresholds[k] * of_rest[k]
+        count += filled[k]
+    return count / len(filled)
 
 
 @kernel

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from talktrack.jit import kernel
+from talktrack.jit import aligned, kernel, zeros
 from talktrack.settings.stages import SpectrumSettings
 from talktrack.types import Complexes, Floats, Integers
 
@@ -29,7 +29,7 @@ class Framing:
         self.length = round(settings.frame_s * sample_rate)
         self.hop = round(settings.hop_s * sample_rate)
         self.hop_s = self.hop / sample_rate
-        self.window = (np.hanning(self.length + 1)[:-1] / self.length).astype(np.float32)
+        self.window = aligned(np.hanning(self.length + 1)[:-1] / self.length)
         self.fft_size: int = scipy.fft.next_fast_len(self.length, real=True)
         spacing_hz = sample_rate / self.fft_size
         self.high_hz = min(settings.high_hz, 0.475 * sample_rate)
@@ -47,9 +47,9 @@ class Framing:
 class Framer:
     def __init__(self, framing: Framing, microphones: int) -> None:
         self._framing = framing
-        self._samples = np.zeros((microphones, framing.length + (_BATCH - 1) * framing.hop), "f4")
+        self._samples = zeros(microphones, framing.length + (_BATCH - 1) * framing.hop)
         self._held = 0
-        self._frames = np.zeros((_BATCH, microphones, framing.fft_size), np.float32)
+        self._frames = zeros(_BATCH, microphones, framing.fft_size)
         self._frame_end = framing.length
 
     def transform(self, block: Floats, channels: Integers) -> Iterator[tuple[float, Complexes]]:

@@ -7,11 +7,13 @@ import math
 
 import numpy as np
 
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import Correlation, Spectrum
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import TINY
 from talktrack.types import Flags, Floats, Integers
+
+_LAGS_AT_ONCE = 4
 
 
 class Correlator:
@@ -20,15 +22,14 @@ class Correlator:
         self._settings, self._band_bins, self._reach = settings, framing.band_bins, lags.reach
         self._rate, self._period = framing.forgetting(settings.smoothing_s), setup.search_frames
         self._pairs = setup.array.pairs
-        self._untracked = np.zeros(framing.bins, np.float32)
-        phase = (
-            2 * math.pi * np.outer(np.arange(lags.zero + 1) * lags.step_s, framing.frequencies_hz)
-        )
-        self._waves = np.array([np.cos(phase), np.sin(phase)], np.float32)
-        self._cross = np.zeros((2, len(self._pairs), framing.bins), np.float32)
+        self._untracked = zeros(framing.bins)
+        delays_s = lags.step_s * np.arange(lags.zero + _LAGS_AT_ONCE)
+        phase = 2 * math.pi * np.outer(delays_s, framing.frequencies_hz)
+        self._waves = aligned([np.cos(phase), np.sin(phase)])
+        self._cross = zeros(2, len(self._pairs), framing.bins)
         self._values = np.zeros((len(self._pairs), 2 * lags.zero + 1), np.float32)
-        self._accumulate, self._mean_weight = direct(_accumulate), 0.0
-        self._frame = 0
+        self._accumulate, self._transform = Direct(_accumulate), Direct(_transform)
+        self._mean_weight, self._frame = 0.0, 0
 
     def correlate(self, spectrum: Spectrum, tracked: Floats | None = None) -> Correlation | None:
         """The GCCs, or None between searches and while nothing stands above the noise.
@@ -37,7 +38,7 @@ class Correlator:
         """
         settings, tracked = self._settings, self._untracked if tracked is None else tracked
         real, imag, _, _, weight, in_use = spectrum
-        total = self._accumulate(
+        total = self._accumulate.run(
             real, imag, weight, tracked, settings.tracked_bin_discount, self._rate, self._cross
         )
         self._mean_weight += self._rate * (total / self._band_bins - self._mean_weight)
@@ -45,7 +46,7 @@ class Correlator:
         if self._frame % self._period or self._mean_weight <= settings.quiet_weight:
             return None
         scale = 1 / (self._band_bins * (self._mean_weight + settings.weight_offset))
-        pairs_in_use = _transform(
+        pairs_in_use = self._transform.run(
             self._cross, self._waves, self._reach, self._pairs, in_use, scale, self._values
         )
         return Correlation(
@@ -98,19 +99,29 @@ def _transform(
     values: Floats,
 ) -> int:
     """The inverse transform at the lags in reach; τ and -τ share their two sums."""
+    even, odd = _project(cross[0], waves[0], reach), _project(cross[1], waves[1], reach)
     zero, pairs_in_use = values.shape[1] // 2, 0
     for pair in range(len(values)):
         used = in_use[pairs[pair, 0]] and in_use[pairs[pair, 1]]
         pairs_in_use += used
-        for lag in range(0, reach[pair] + 1, 2):  # two at once, to read the spectrum half as often
-            after = min(lag + 1, reach[pair])
-            even = odd = next_even = next_odd = np.float32(0)
-            for k in range(cross.shape[2]):
-                even += cross[0, pair, k] * waves[0, lag, k]
-                odd += cross[1, pair, k] * waves[1, lag, k]
-                next_even += cross[0, pair, k] * waves[0, after, k]
-                next_odd += cross[1, pair, k] * waves[1, after, k]
-            for at, cos, sin in ((lag, even, odd), (after, next_even, next_odd)):
-                values[pair, zero + at] = used * scale * (cos - sin)
-                values[pair, zero - at] = used * scale * (cos + sin)
+        for lag in range(reach[pair] + 1):
+            values[pair, zero + lag] = used * scale * (even[pair, lag] - odd[pair, lag])
+            values[pair, zero - lag] = used * scale * (even[pair, lag] + odd[pair, lag])
     return pairs_in_use
+
+
+@kernel
+def _project(spectra: Floats, waves: Floats, reach: Integers) -> Floats:
+    """spectra·wavesᵀ, as far as each pair's reach. Four lags share each read of a spectrum."""
+    sums = np.empty((len(spectra), len(waves)), np.float32)
+    for pair in range(len(spectra)):
+        for lag in range(0, reach[pair] + 1, _LAGS_AT_ONCE):
+            first = second = third = fourth = np.float32(0)
+            for k in range(spectra.shape[1]):
+                first += spectra[pair, k] * waves[lag, k]
+                second += spectra[pair, k] * waves[lag + 1, k]
+                third += spectra[pair, k] * waves[lag + 2, k]
+                fourth += spectra[pair, k] * waves[lag + 3, k]
+            for i, total in enumerate((first, second, third, fourth)):
+                sums[pair, lag + i] = total
+    return sums

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.jit import kernel
+from talktrack.jit import Direct, kernel
 from talktrack.messages import Correlation
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Integers, Records
@@ -41,7 +41,7 @@ class Mixtures(NamedTuple):
 class MixtureFitter:
     def __init__(self, setup: Setup) -> None:
         lags, self._settings = setup.lags, setup.settings.tdoa
-        self._reach = lags.reach
+        self._reach, self._fit = lags.reach, Direct(_fit)
         pairs = len(lags.reach)
         self._mixtures = Mixtures(
             np.zeros((pairs, lags.zero + 1), COMPONENT),
@@ -50,7 +50,7 @@ class MixtureFitter:
         )
 
     def fit(self, correlation: Correlation) -> Mixtures:
-        _fit(correlation.values, self._reach, *self._mixtures)
+        self._fit.run(correlation.values, self._reach, *self._mixtures)
         if self._settings.mixtures == "em":
             _refit_by_em(correlation.values, self._reach, *self._mixtures)
         if self._settings.normalize:

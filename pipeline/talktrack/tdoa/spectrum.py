@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel, zeros
 from talktrack.messages import Spectrum
 from talktrack.tdoa.common_noise import CommonNoise
+from talktrack.tdoa.floor import SPANS, follow_floor, make_minima
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.levels import HEALTH_S, MICROPHONE, check_health, learn_levels
 from talktrack.tdoa.setup import Setup
@@ -16,8 +17,6 @@ from talktrack.types import Complexes, Flags, Floats, Records
 
 TINY = np.float32(1e-30)
 """Far below any recording's power: it keeps digital silence from 0/0 and from denormals."""
-_NOISE_SPANS = 8
-"""The noise window moves in this many steps, each keeping its own minimum."""
 
 _PROGRESS = np.dtype([("frames", "i8"), ("partial", "i8"), ("copied", "?")], align=True)
 """The frames learned from, how many more overlap digital silence, and whether the channels of
@@ -48,23 +47,23 @@ class Analyzer:
             framing.forgetting(HEALTH_S),
             settings.noise_margin,
             settings.reverberation_margin,
-            max(round(settings.noise_window_s / framing.hop_s / _NOISE_SPANS), 1),
+            max(round(settings.noise_window_s / framing.hop_s / SPANS), 1),
             math.ceil(framing.length / framing.hop),
             not array.faces_talkers,
         )
         self.in_use = np.ones(len(array.microphones), bool)
         """Which microphones the spectra have. It may change at any frame."""
-        real, imag = np.zeros((2, len(self.in_use), framing.bins), np.float32)
-        power, noise, weight, self._recent = np.zeros((4, framing.bins), np.float32)
+        real, imag = zeros(2, len(self.in_use), framing.bins)
+        power, noise, weight, self._recent = zeros(4, framing.bins)
         self.weight = weight
         """(bins,), of the latest frame."""
         self._spectrum = Spectrum(real, imag, power, noise, weight, self.in_use)
-        self._minima = np.full((_NOISE_SPANS, framing.bins), np.inf, np.float32)
+        self._minima = make_minima(framing.bins)
         self._progress = np.zeros(1, _PROGRESS)
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), MICROPHONE)
         self.levels: Floats = self._microphones["level"]
         """Each microphone's power against the others', which is evened out."""
-        self._analyze = direct(_analyze)
+        self._analyze = Direct(_analyze)
         self.common_noise = CommonNoise(setup)
         self.health_changed = False
         """Whether `alive` or `copied` changed at the latest frame."""
@@ -83,7 +82,7 @@ class Analyzer:
 
     def analyze(self, transform: Complexes) -> Spectrum:
         """`transform` is (microphones, FFT bins)."""
-        self.health_changed, self.sound = self._analyze(
+        self.health_changed, self.sound = self._analyze.run(
             self.common_noise.remove(transform, self.in_use),
             self._rates,
             self._progress,
@@ -188,23 +187,13 @@ def _are_copies(transform: Complexes, first_bin: int) -> bool:
 
 @kernel
 def _weigh(frame: int, rates: _Rates, recent: Floats, minima: Floats, spectrum: Spectrum) -> None:
-    """Track the floor by minimum statistics, and take it and the recent power off each bin."""
+    """Take the noise floor and the recent power off each bin."""
     _, _, power, noise, weight, _ = spectrum
-    span = minima[frame // rates.span_frames % len(minima)]
-    if frame % rates.span_frames == 0:
-        for k in range(len(power)):
-            span[k] = noise[k] = np.inf
-        for older in minima:
-            for k in range(len(power)):
-                noise[k] = min(noise[k], older[k])
     smoothing = np.float32(max(rates.smoothing, 1 / (frame + 1)))
-    noise_margin, echo_margin = (
-        np.float32(rates.noise_margin),
-        np.float32(rates.reverberation_margin),
-    )
     for k in range(len(power)):
-        echo = echo_margin * recent[k]
+        weight[k] = np.float32(rates.reverberation_margin) * recent[k]  # the echo, for now
         recent[k] += smoothing * (power[k] - recent[k])
-        span[k], noise[k] = min(span[k], recent[k]), min(noise[k], recent[k])
-        unwanted = noise_margin * noise[k] + echo + TINY
+    follow_floor(frame, rates.span_frames, recent, minima, noise)
+    for k in range(len(power)):
+        unwanted = np.float32(rates.noise_margin) * noise[k] + weight[k] + TINY
         weight[k] = max(np.float32(1) - unwanted / power[k], np.float32(0))

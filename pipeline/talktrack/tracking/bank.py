@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import fold, wrap
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.messages import ACTIVE, BEAM, BIRTH, CANDIDATE, DEAD, FILTER, Beams
 from talktrack.tdoa.setup import Setup
 from talktrack.tracking import lifecycle, motion
@@ -65,12 +65,12 @@ class FilterBank:
         window = max(round(setup.settings.lifecycle.activity_window_s / framing.hop_s), 1)
         self._heard = np.zeros((settings.max_filters, window), bool)
         self._modes = motion.make_modes(settings, framing.hop_s)
-        self._predict, self._update = direct(_predict), direct(_update)
+        self._predict, self._update = Direct(_predict), Direct(_update)
         self.filters = np.zeros(settings.max_filters, FILTER)
 
     def predict(self) -> Records:
         """Move every filter on by one hop."""
-        self._predict(
+        self._predict.run(
             self.filters,
             self._modes,
             self._model.hop_s,
@@ -86,7 +86,7 @@ class FilterBank:
 
     def update(self, candidates: Records, beams: Beams | None, speech: Floats | None) -> Records:
         """`speech` is the cue's probability for each filter."""
-        self._last_id = self._update(
+        self._last_id = self._update.run(
             self.filters,
             self._modes,
             np.ascontiguousarray(candidates, CANDIDATE),  # a stage of your own may give a view

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from talktrack.directions import fold
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.localization.grid import STEEPEST_DEG
 from talktrack.messages import ACTIVE, INACTIVE
 from talktrack.results import Track, make_track
@@ -13,18 +13,10 @@ from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
 
 _STEEPEST = math.radians(STEEPEST_DEG)
-_ROW = np.dtype(
-    [
-        ("track_id", "i8"),
-        ("azimuth_deg", "f8"),
-        ("elevation_deg", "f8"),
-        ("azimuth_std_deg", "f8"),
-        ("active", "?"),
-        ("level_db", "f8"),
-        ("confidence", "f8"),
-    ],
-    align=True,
-)
+_Row = tuple[int, float, float | None, float, bool, None, float, float]
+"""The fields of a `Track`."""
+_LOUDEST = 1e12
+"""Over the noise floor, which is next to nothing after digital silence."""
 
 
 class Reporter:
@@ -37,34 +29,22 @@ class Reporter:
         self._lead_s = settings.spectrum.frame_s / 2
         self._front = array.front
         self._sectors_deg = np.reshape(settings.ignore_sectors_deg, (-1, 2))
-        self._fill = direct(_fill)
-        self._rows = np.zeros(
-            max(settings.bank.max_filters, settings.localization.candidates), _ROW
-        )
+        self._rows = Direct(_rows)
 
     def report(self, filters: Records) -> tuple[Track, ...]:
         """The active and inactive tracks, by id."""
-        count = self._fill(
+        rows = self._rows.run(
             filters,
             self._var_scale,
             self._bias_var,
             self._lead_s,
             self._front,
+            self._hears_elevation,
             _STEEPEST,
             self._sectors_deg,
-            self._rows,
         )
-        if not count:
-            return ()
-        rows = self._rows[:count].tolist()
         rows.sort()
-        hears_up = self._hears_elevation
-        return tuple(
-            [
-                make_track((id_, azimuth, up if hears_up else None, std, active, None, level, sure))
-                for id_, azimuth, up, std, active, level, sure in rows
-            ]
-        )
+        return tuple(map(make_track, rows))
 
 
 @kernel
@@ -84,17 +64,17 @@ def _is_ignored(azimuth_deg: float, sectors_deg: Floats) -> bool:
 
 
 @kernel
-def _fill(
+def _rows(
     filters: Records,
     var_scale: float,
     bias_var: float,
     lead_s: float,
     front: Floats,
+    hears_elevation: bool,
     steepest: float,
     sectors_deg: Floats,
-    rows: Records,
-) -> int:
-    count = 0
+) -> list[_Row]:
+    rows = []
     for f in filters:
         if f.state in (ACTIVE, INACTIVE):
             azimuth, _ = fold(f.azimuth + lead_s * f.rate, f.elevation, front)
@@ -102,14 +82,15 @@ def _fill(
             # Noise that is the same on every channel seems to come from overhead, at any azimuth.
             if abs(f.elevation) > steepest or _is_ignored(azimuth_deg, sectors_deg):
                 continue
-            row = rows[count]
-            row.track_id, row.active = f.track_id, f.state == ACTIVE
-            row.azimuth_deg = azimuth_deg if azimuth_deg > -180 else 180
-            row.elevation_deg = _rounded(math.degrees(f.elevation), 10)
-            row.azimuth_std_deg = _rounded(
-                math.degrees(math.sqrt(var_scale * f.azimuth_var + bias_var)), 100
+            row: _Row = (
+                f.track_id,
+                azimuth_deg if azimuth_deg > -180 else 180.0,
+                _rounded(math.degrees(f.elevation), 10) if hears_elevation else None,
+                _rounded(math.degrees(math.sqrt(var_scale * f.azimuth_var + bias_var)), 100),
+                f.state == ACTIVE,
+                None,
+                _rounded(10 * math.log10(1 + min(f.level, _LOUDEST)), 10),
+                _rounded(f.confidence, 100),
             )
-            row.level_db = _rounded(10 * math.log10(1 + min(f.level, 1e12)), 10)
-            row.confidence = _rounded(f.confidence, 100)
-            count += 1
-    return count
+            rows.append(row)
+    return rows
