@@ -10,6 +10,13 @@ from talktrack.types import Floats
 
 Vector = tuple[float, float, float]
 
+_DAMPING = 0.01
+"""Of the information about both angles. It holds an angle that the array cannot hear."""
+_NO_INFORMATION = 1e-60
+"""Keeps a fit with no weights from 0/0."""
+_LINEAR_RANGE = 0.3
+"""Over such a step, delays are about linear in the angle."""
+
 
 @kernel
 def wrap(angle: float) -> float:
@@ -20,6 +27,12 @@ def wrap(angle: float) -> float:
 @kernel
 def dot(a: Vector | Floats, b: Vector | Floats) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def delay_of(slopes: Floats, row: int, toward: Vector) -> float:
+    """A pair's or a microphone's delay (4.3), in the unit of `slopes`."""
+    return dot((slopes[row, 0], slopes[row, 1], slopes[row, 2]), toward)
 
 
 @kernel
@@ -56,18 +69,17 @@ def fit_step(
     """The change of direction that best explains the `residuals` of the delays `slopes`·direction.
 
     One step of weighted least squares (5.29). Returns the steps in azimuth and elevation, and the
-    information about each. A little damping holds an angle that the array cannot hear.
+    information about each.
     """
     aa = ae = ee = pull_a = pull_e = 0.0
     for row in range(len(residuals)):
-        slope = slopes[row, 0], slopes[row, 1], slopes[row, 2]
-        a, e = dot(slope, by_azimuth), dot(slope, by_elevation)
+        a, e = delay_of(slopes, row, by_azimuth), delay_of(slopes, row, by_elevation)
         aa += weights[row] * a * a
         ae += weights[row] * a * e
         ee += weights[row] * e * e
         pull_a += weights[row] * a * residuals[row]
         pull_e += weights[row] * e * residuals[row]
-    damping = 0.01 * (aa + ee) + 1e-60
+    damping = _DAMPING * (aa + ee) + _NO_INFORMATION
     aa, ee = aa + damping, ee + damping
     determinant = aa * ee - ae * ae
     step_a = (ee * pull_a - ae * pull_e) / determinant
@@ -77,5 +89,5 @@ def fit_step(
 
 @kernel
 def limit_step(step: float) -> float:
-    """Cut a step of `fit_step` to the range in which delays are about linear in the angle."""
-    return min(max(step, -0.3), 0.3)
+    """Cut a step of `fit_step` to the range in which it holds."""
+    return min(max(step, -_LINEAR_RANGE), _LINEAR_RANGE)

@@ -29,7 +29,9 @@ class Track(NamedTuple):
     """From 0 to 1: how sure it is that someone is speaking there."""
 
     def spoken_by(self, speaker_id: int | None) -> "Track":
-        return make_track((*self[:5], speaker_id, *self[6:]))
+        """As `_replace`, in a third of the time."""
+        id_, azimuth, elevation, std, active, _, level, confidence = self
+        return make_track((id_, azimuth, elevation, std, active, speaker_id, level, confidence))
 
 
 make_track = partial(tuple.__new__, Track)

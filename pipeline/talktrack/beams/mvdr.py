@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, dot
+from talktrack.directions import axes, delay_of
 from talktrack.jit import kernel
 from talktrack.types import Complexes, Flags, Floats
 
@@ -60,7 +60,7 @@ def steer(azimuth: float, elevation: float, slopes: Floats, in_use: Flags, wave:
     """A plane wave, whose phase gains slopes·direction per bin. Each pass doubles the bins."""
     toward, bins = axes(azimuth, elevation)[0], wave.shape[2]
     for m in range(len(slopes)):
-        real, imag, known, phase = wave[m, 0], wave[m, 1], 1, dot(slopes[m], toward)
+        real, imag, known, phase = wave[m, 0], wave[m, 1], 1, delay_of(slopes, m, toward)
         real[0], imag[0] = in_use[m], 0
         turn = complex(math.cos(phase), math.sin(phase))
         while known < bins:

@@ -11,7 +11,7 @@ import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_whitening
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
-from talktrack.directions import axes, dot, fit_step
+from talktrack.directions import axes, delay_of, fit_step
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE, BEAM, DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
@@ -102,8 +102,9 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
     odds = np.ones(len(tracked), np.float32)
     for slot in live:
         toward = axes(filters[slot].azimuth, filters[slot].elevation)[0]
-        for m, slope in enumerate(steering.slopes):
-            leads[slot, m] = int(dot(slope, toward) / steering.lead_step_s + _LEADS / 2)
+        for m in range(len(steering.slopes)):
+            lead_s = delay_of(steering.slopes, m, toward)
+            leads[slot, m] = int(lead_s / steering.lead_step_s + _LEADS / 2)
         _fit(white, energy, steering.whitening, steering.waves, leads[slot], fit[slot])
         if filters[slot].age_s == 0:
             summary[slot].recent_share = 0

@@ -68,16 +68,23 @@ class SpeechCue:
 
 
 @kernel
-def _affine(inputs: Floats, weights: Floats) -> Floats:
-    outputs = np.empty(weights.shape[1], np.float32)
+def _affine(inputs: Floats, weights: Floats, outputs: Floats) -> None:
+    """Four inputs at a time, so that the outputs are stored a quarter as often."""
+    count, whole = len(inputs), len(inputs) // 4 * 4
     for j in range(len(outputs)):
-        outputs[j] = weights[len(inputs), j]
-    for i in range(len(inputs)):
-        value = inputs[i]
-        if value != 0:
-            for j in range(len(outputs)):
-                outputs[j] += value * weights[i, j]
-    return outputs
+        outputs[j] = weights[count, j]
+    for i in range(0, whole, 4):
+        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+        for j in range(len(outputs)):
+            outputs[j] += (
+                a * weights[i, j]
+                + b * weights[i + 1, j]
+                + c * weights[i + 2, j]
+                + d * weights[i + 3, j]
+            )
+    for i in range(whole, count):
+        for j in range(len(outputs)):
+            outputs[j] += inputs[i] * weights[i, j]
 
 
 @kernel
@@ -104,23 +111,31 @@ def _listen(
     speech: Floats,
 ) -> None:
     half, size = np.float32(0.5), states.shape[1]
+    room = np.empty((3, max(embedding.shape[1], 3 * size)), np.float32)
+    embedded, heard, recalled = (
+        room[0, : embedding.shape[1]],
+        room[1, : 3 * size],
+        room[2, : 3 * size],
+    )
     for slot, f in enumerate(filters):
         if f.state == DEAD:
             continue
         state = states[slot]
         for j in range(size if f.age_s == 0 else 0):
             state[j] = 0
-        embedded = _affine(features[slot], embedding)
+        _affine(features[slot], embedding, embedded)
         for j in range(len(embedded)):
             embedded[j] = max(embedded[j], np.float32(0))
-        heard = _affine(embedded, gates_from_input).reshape(3, size)
-        recalled = _affine(state, gates_from_state).reshape(3, size)
+        _affine(embedded, gates_from_input, heard)
+        _affine(state, gates_from_state, recalled)
+        new, old = heard.reshape(3, size), recalled.reshape(3, size)
         for j in range(size):
-            reset = half + half * _tanh(half * (heard[0, j] + recalled[0, j]))
-            keep = half + half * _tanh(half * (heard[1, j] + recalled[1, j]))
-            fresh = _tanh(heard[2, j] + reset * recalled[2, j])
+            reset = half + half * _tanh(half * (new[0, j] + old[0, j]))
+            keep = half + half * _tanh(half * (new[1, j] + old[1, j]))
+            fresh = _tanh(new[2, j] + reset * old[2, j])
             state[j] = fresh + keep * (state[j] - fresh)
-        log_odds, gain_logit, log_phase_var = _affine(state, output)
+        _affine(state, output, heard[:3])
+        log_odds, gain_logit, log_phase_var = heard[:3]
         speech[slot] = loss_ratio / (loss_ratio + math.exp(-log_odds))
         beams[slot].gain = LEAST_GAIN + 1 / (1 + math.exp(-gain_logit))
         beams[slot].phase_var = math.exp(log_phase_var)

@@ -46,6 +46,7 @@ FEATURES = np.dtype(
 )
 FEATURE_COUNT = FEATURES.itemsize // 4
 
+# The cue was trained with these values: train it again after a change.
 _PITCH_HZ = (75.0, 400.0)
 _PITCHES = 64
 _VOICED_BINS = 64
@@ -54,6 +55,17 @@ _TRACE_S = 0.06
 _PEAK_S = 2.0
 _LOG_RANGE = 10.0
 """Natural logarithms of power ratios are cut to this size."""
+_NO_POWER = 1e-35
+_CLEAN_EXPONENT = 6
+"""Of a bin's fit: it leaves little of a fit under 0.8."""
+_LEAST_OWNED = np.float32(1e-3)
+"""So that a filter with no bins still has a spectrum to compare."""
+_LEAST_SHARE = np.float32(0.1)
+"""In bins. With less than this, a filter's continuity and echo fade to zero."""
+_NEAREST = 0.03
+"""In radians. Filters this near are as one."""
+_YOUTH_S = 0.1
+_USUAL_INFORMATION = 10.0
 
 
 class _Memory(NamedTuple):
@@ -99,7 +111,7 @@ class FeatureExtractor:
 
 @kernel
 def _log_ratio(power: float, reference: float) -> float:
-    ratio = (np.float64(power) + 1e-35) / (np.float64(reference) + 1e-35)
+    ratio = (np.float64(power) + _NO_POWER) / (np.float64(reference) + _NO_POWER)
     return min(max(math.log(ratio), -_LOG_RANGE), _LOG_RANGE)
 
 
@@ -161,7 +173,7 @@ def _describe_bands(
         share = clean = power = np.float32(0)
         for k in range(edges[band], edges[band + 1]):
             share += owned[k] * spectrum.weight[k]
-            clean += owned[k] * spectrum.weight[k] * fit[k] ** 6
+            clean += owned[k] * spectrum.weight[k] * fit[k] ** _CLEAN_EXPONENT
             power += owned[k] * fit[k] * spectrum.power[k]
         width = max(edges[band + 1] - edges[band], 1)
         row.share[band], row.clean_share[band] = math.sqrt(share / width), math.sqrt(clean / width)
@@ -173,7 +185,7 @@ def _find_pitch(power: Floats, owned: Floats, combs: Floats) -> tuple[float, int
     """The best comb's agreement with the filter's compressed spectrum, and its index."""
     agreements, total = np.zeros(_PITCHES, np.float32), np.float32(0)
     for k in range(len(combs)):
-        level = np.sqrt(np.sqrt(power[k] * (owned[k] + np.float32(1e-3))))
+        level = np.sqrt(np.sqrt(power[k] * (owned[k] + _LEAST_OWNED)))
         total += level
         for pitch in range(_PITCHES):
             agreements[pitch] += combs[k, pitch] * level
@@ -187,7 +199,7 @@ def _find_pitch(power: Floats, owned: Floats, combs: Floats) -> tuple[float, int
 def _follow_trace(
     weight: Floats, owned: Floats, trace: Floats, all_traces: Floats, rate: float, row: Record
 ) -> None:
-    total, own, others = np.float32(0.1), np.float32(0), np.float32(0)
+    total, own, others = _LEAST_SHARE, np.float32(0), np.float32(0)
     for k in range(len(trace)):
         share = owned[k] * weight[k]
         total += share
@@ -211,10 +223,10 @@ def _describe_filter(filters: Records, beams: Records, slot: int, row: Record) -
                 row.neighbour_share = math.sqrt(beams[index].recent_share)
                 row.neighbour_is_older = other.age_s > f.age_s
     row.recent_share, row.rival_share = math.sqrt(beam.recent_share), math.sqrt(rival)
-    row.nearness = math.log(nearest + 0.03)
+    row.nearness = math.log(nearest + _NEAREST)
     row.log_odds = math.log1p(f.log_odds)
-    row.youth = 1 / (1 + 10 * f.age_s)
+    row.youth = 1 / (1 + f.age_s / _YOUTH_S)
     row.elevation = f.elevation
     row.uncertainty = 0.5 * math.log(f.azimuth_var)
-    row.information = _log_ratio(beam.azimuth_info, 10.0)
+    row.information = _log_ratio(beam.azimuth_info, _USUAL_INFORMATION)
     row.speed = math.sqrt(abs(f.rate))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, dot, fit_step, fold, limit_step
+from talktrack.directions import axes, delay_of, dot, fit_step, fold, limit_step
 from talktrack.jit import kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
@@ -81,7 +81,7 @@ def _minimize_error(
         toward, by_azimuth, by_elevation = axes(azimuth, elevation)
         for pair, k in enumerate(region):
             if k >= 0:
-                residuals[pair] = components[pair, k].mean - search.delay_of(slopes, pair, toward)
+                residuals[pair] = components[pair, k].mean - delay_of(slopes, pair, toward)
                 weights[pair] = 1 / components[pair, k].std ** 2
         across, up, _, _ = fit_step(slopes, residuals, weights, by_azimuth, by_elevation)
         azimuth, elevation = azimuth + limit_step(across), elevation + limit_step(up)

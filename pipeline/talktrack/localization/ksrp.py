@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, dot
+from talktrack.directions import axes, delay_of
 from talktrack.jit import kernel
 from talktrack.messages import ACTIVE, INACTIVE
 from talktrack.types import Floats, Integers, Record, Records
@@ -23,7 +23,7 @@ def predict_delays(track: Record, slopes: Floats) -> tuple[Floats, Floats]:
         azimuth = track.azimuth + across * math.sqrt(track.azimuth_var)
         toward = axes(azimuth, track.elevation + up * math.sqrt(track.elevation_var))[0]
         for pair in range(len(slopes)):
-            delay = dot((slopes[pair, 0], slopes[pair, 1], slopes[pair, 2]), toward)
+            delay = delay_of(slopes, pair, toward)
             mean[pair] += delay / len(SIGMA_POINTS)
             var[pair] += delay**2 / len(SIGMA_POINTS)
     for pair in range(len(slopes)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from talktrack.directions import axes, fit_step, fold, limit_step
+from talktrack.directions import axes, delay_of, fit_step, fold, limit_step
 from talktrack.jit import Direct, kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
@@ -74,7 +74,7 @@ def _climb(
     for _ in range(_SOLVES):
         toward, by_azimuth, by_elevation = axes(azimuth, elevation)
         for pair in range(len(slopes)):
-            delay = search.delay_of(slopes, pair, toward)
+            delay = delay_of(slopes, pair, toward)
             k = search.dominant_at(dominant, pair, delay)
             weights[pair] = 0
             if k >= 0:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.directions import Vector, axes
+from talktrack.directions import axes, delay_of
 from talktrack.jit import Direct, kernel
 from talktrack.localization import ksrp
 from talktrack.localization.grid import control_grid, unit_vectors
@@ -80,14 +80,6 @@ def bell(z_squared: float) -> float:
 @kernel
 def height(component: Record) -> float:
     return float(component.weight / (math.sqrt(2 * math.pi) * component.std))
-
-
-@kernel
-def delay_of(slopes: Floats, pair: int, toward: Vector) -> float:
-    """In lags (4.3)."""
-    return float(
-        slopes[pair, 0] * toward[0] + slopes[pair, 1] * toward[1] + slopes[pair, 2] * toward[2]
-    )
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, fold
+from talktrack.directions import axes, delay_of, fold
 from talktrack.jit import kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
@@ -94,7 +94,7 @@ def _power(
     toward, total = axes(azimuth, elevation)[0], 0.0
     if not len(matrix):
         for pair in range(len(slopes)):
-            total += _interpolate(gcc, pair, search.delay_of(slopes, pair, toward))
+            total += _interpolate(gcc, pair, delay_of(slopes, pair, toward))
         return total
     pair = 0
     for i in range(len(matrix)):
@@ -102,7 +102,7 @@ def _power(
         for k in range(i + 1, len(matrix)):
             # A determinant cannot tell a trough from a peak.
             matrix[i, k] = (
-                max(_interpolate(gcc, pair, search.delay_of(slopes, pair, toward)), 0.0) / diagonal
+                max(_interpolate(gcc, pair, delay_of(slopes, pair, toward)), 0.0) / diagonal
             )
             pair += 1
     determinant = 1.0

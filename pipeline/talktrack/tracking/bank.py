@@ -16,7 +16,13 @@ from talktrack.tracking import lifecycle, motion
 from talktrack.types import Flags, Floats, Record, Records
 
 _ELEVATION_VAR_RATIO = 9.0
+"""A candidate's error is three times as large in elevation as in azimuth."""
 _LEVEL_S = 0.15
+"""The time constant of a track's level: about a syllable."""
+_STALE_SEARCHES = 1.5
+"""A candidate's log odds hold until the next search has passed without one."""
+_LEAST_TRUE_SHARE = 1e-3
+"""Of the candidates in a gate, so that the clutter's density stays finite."""
 _NO_BEAMS, _NO_SPEECH = np.zeros(0, BEAM), np.zeros(0)
 
 
@@ -48,7 +54,8 @@ class FilterBank:
             setup.array.dimensions > 1,
             candidate_std**2,
             framing.hop_s * (1 / framing.forgetting(setup.settings.tdoa.smoothing_s) - 1),
-            settings.clutter_share / (max(1 - settings.clutter_share, 1e-3) * gate_width),
+            settings.clutter_share
+            / (max(1 - settings.clutter_share, _LEAST_TRUE_SHARE) * gate_width),
             (settings.candidate_doubt * setup.array.coarseness) ** 2,
             settings.beam_doubt**2,
             math.radians(settings.beam_std_deg) ** 2,
@@ -135,7 +142,7 @@ def _update(
                 _follow_beam(f, modes[slot], beams[slot], model)
             f.age_s += model.hop_s
             f.idle_s += model.hop_s
-            if f.idle_s > 1.5 * model.search_period_s:
+            if f.idle_s > _STALE_SEARCHES * model.search_period_s:
                 f.log_odds = 0
     free = np.empty(len(candidates), np.bool_)
     for index, candidate in enumerate(candidates):

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes
+from talktrack.directions import axes, delay_of
 from talktrack.jit import kernel
 from talktrack.localization.ksrp import PEAK_VAR, predict_delays, similarity
-from talktrack.localization.search import delay_of
 from talktrack.types import Floats, Integers, Record, Records
 
 

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, wrap
+from talktrack.directions import axes, delay_of, wrap
 from talktrack.jit import kernel
-from talktrack.localization.search import delay_of
 from talktrack.tdoa.mixtures import Mixtures
 from talktrack.tdoa.setup import Setup
 from talktrack.tracking.single.observations import estimate_delays, resample
