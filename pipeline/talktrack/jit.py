@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _compiler: Any = numba.njit
 _OPTIONS = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }

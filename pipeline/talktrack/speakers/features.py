@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from talktrack.jit import kernel
+from talktrack.jit import aligned, kernel
 from talktrack.types import Flags, Floats, Integers
 
 SAMPLE_RATE = 16000
@@ -91,8 +91,10 @@ _DCT = scipy.fft.dct(np.eye(MEL_BANDS, dtype=np.float32), norm="ortho")[:, 1:]
 _LAGS = np.cos(np.outer(_OMEGA, np.arange(ORDER + 1)))
 _LAGS[[0, -1]] /= 2
 _COMBS = _harmonic_combs()
-_PHASES = np.outer((ORDER + 1) / 2 - np.arange(ORDER + 1), _LSP_GRID)
-_WAVES = np.stack([np.cos(_PHASES), np.sin(_PHASES)]).astype(np.float32)
+_TERMS = ORDER // 2 + 1
+"""The coefficients i and ORDER + 1 - i share a wave."""
+_PHASES = np.outer((ORDER + 1) / 2 - np.arange(_TERMS), _LSP_GRID)
+_WAVES = aligned([np.cos(_PHASES), np.sin(_PHASES)])
 
 
 def describe(power: Floats) -> Features:
@@ -125,20 +127,22 @@ def _derivatives(values: Floats) -> tuple[Floats, Floats]:
 @kernel
 def _line_spectrum_pairs(autocorrelations: Floats, waves: Floats) -> Floats:
     """Where A(z) ± z^-(p+1)·A(1/z) vanish: the zeros of the two parts of A(z)·z^((p+1)/2)."""
-    count, order, points = len(autocorrelations), waves.shape[1] - 1, waves.shape[2]
-    lsp, values = np.zeros((count, order), np.float32), np.empty(points, np.float32)
+    count, points = len(autocorrelations), waves.shape[2]
+    lsp, values = np.zeros((count, ORDER), np.float32), np.empty(points, np.float32)
+    terms = np.ones(_TERMS, np.float32)
     for frame in range(count):
         predictor = _levinson(autocorrelations[frame])
-        for part in range(2):
+        for part, sign in enumerate((1, -1)):
+            for i in range(1, _TERMS):
+                terms[i] = predictor[i] + sign * predictor[ORDER + 1 - i]
             for k in range(points):
-                values[k] = 0
-            for i in range(order + 1):
-                coefficient = np.float32(predictor[i])
-                for k in range(points):
-                    values[k] += coefficient * waves[part, i, k]
+                value = np.float32(0)
+                for i in range(_TERMS):
+                    value += terms[i] * waves[part, i, k]
+                values[k] = value
             root = part  # the two parts' zeros take turns, and those at 0 and π are trivial
             for k in range(part, points - 2 + part):
-                if (values[k] > 0) != (values[k + 1] > 0) and root < order:
+                if (values[k] > 0) != (values[k + 1] > 0) and root < ORDER:
                     between = values[k] / (values[k] - values[k + 1])
                     lsp[frame, root] = np.pi * (k + between) / (points - 1)
                     root += 2
