@@ -1,5 +1,7 @@
 """`talktrack simulate`, against acoustics and pyroomacoustics' own measures."""
 
+import tracemalloc
+
 import numpy as np
 import pyroomacoustics
 import pytest
@@ -8,7 +10,7 @@ import soundfile
 from signals import RATE, voice
 
 from talktrack import demo, load_array
-from talktrack.evaluation.acoustics import Acoustics
+from talktrack.evaluation.acoustics import _PIECE, Acoustics, _add_convolved
 from talktrack.evaluation.scene import Room, Scene
 from talktrack.evaluation.simulator import render
 from talktrack.evaluation.truth import read_truth_csv
@@ -86,7 +88,8 @@ def test_a_response_has_the_rooms_decay_and_energy(rt60_s):
     room = Room(rt60_s=rt60_s, treble_rt60_s=rt60_s)
     acoustics = Acoustics(room, np.array([[2.7, 2.2, 0.9], [2.8, 2.2, 0.9]]), RATE)
     click, places = scipy.signal.unit_impulse(RATE, 100), np.tile([4.2, 3.0, 1.5], (70, 1))
-    response = acoustics.propagate(click, places, None, np.random.default_rng(0))[:, 0]
+    acoustics.propagate(click, places, None, np.random.default_rng(0), heard := np.zeros((RATE, 2)))
+    response = heard[:, 0]
     distance_m = np.linalg.norm([1.5, 0.8, 0.6])
     arrival = round(100 + distance_m / 343 * RATE)
     assert abs(response[: arrival + 30]).argmax() == arrival
@@ -98,6 +101,24 @@ def test_a_response_has_the_rooms_decay_and_energy(rt60_s):
     assert 10 * np.log10(direct / late) == pytest.approx(
         20 * np.log10(critical_m / distance_m), abs=2
     )
+
+
+def test_a_long_sound_is_convolved_without_a_seam():
+    rng = np.random.default_rng(0)
+    signal, response = rng.standard_normal(2 * _PIECE + 9), rng.standard_normal((50, 2))
+    _add_convolved(heard := np.zeros((len(signal), 2)), -20, signal, response)
+    expected = np.convolve(signal, response[:, 1])[20:][: len(signal)]
+    np.testing.assert_allclose(heard[:, 1], expected, atol=1e-9)
+
+
+def test_a_long_scene_takes_little_more_memory_than_its_audio(scene_file, tmp_path):
+    talker = {"name": "A", "path": [{"azimuth_deg": 0}], "turns": [{"file": "speech.wav"}]}
+    tracemalloc.start()
+    rendering = render(Scene(duration_s=180, talkers=[talker]), tmp_path)
+    rendering.save(tmp_path / "long")
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 3 * np.float32().nbytes * rendering.audio.size
 
 
 def test_room_noise_has_the_diffuse_coherence():

@@ -27,14 +27,22 @@ def diffuse_whitening(
 
 
 def diffuse_noise(
-    positions_m: Floats, samples: int, sample_rate: int, rng: np.random.Generator
+    positions_m: Floats,
+    samples: int,
+    sample_rate: int,
+    rng: np.random.Generator,
+    dtype: type[np.float32 | np.float64] = np.float64,
 ) -> Floats:
     """(samples, microphones) of white noise of unit variance, with the diffuse coherence."""
     count = len(positions_m)
     width = scipy.fft.next_fast_len(samples // (2 * _BANDS) + 1)
     centres_hz = (np.arange(_BANDS) + 0.5) * sample_rate / (2 * _BANDS)
     mixing = np.linalg.cholesky(diffuse_coherence(positions_m, centres_hz) + 1e-9 * np.eye(count))
-    real, imaginary = rng.standard_normal((2, _BANDS, width, count)) @ mixing.mT
-    spectrum = (real + 1j * imaginary).reshape(-1, count) / np.sqrt(2)
-    noise: Floats = scipy.fft.irfft(spectrum, 2 * len(spectrum), axis=0, norm="ortho")
-    return noise[:samples]
+    spectra = np.empty((count, _BANDS, width), np.promote_types(dtype, np.complex64))
+    for part in (spectra.real, spectra.imag):
+        for band in range(_BANDS):
+            part[:, band] = (rng.standard_normal((width, count)) @ mixing[band].T).T
+    noise: Floats = spectra.view(dtype).reshape(count, -1)  # takes the spectra's place in memory
+    for spectrum, channel in zip(spectra, noise, strict=True):
+        channel[:] = scipy.fft.irfft(spectrum.ravel() / 2**0.5, len(channel), norm="ortho")
+    return noise.T[:samples]

@@ -21,6 +21,9 @@ Level = Annotated[float, Field(ge=-20, le=130)]
 Side = Annotated[float, Field(ge=1, le=100)]
 Moment = Annotated[float, Field(ge=0, le=LONGEST_S)]
 Decay = Annotated[float, Field(ge=0, le=3)]
+Wall = Literal["west", "east", "south", "north", "floor", "ceiling"]
+_TABLE_SHARES, _TABLE_HEIGHT_M = (0.48, 0.47), 0.75
+"""Of the room's length and width: off the middle, where echoes coincide."""
 
 
 class Room(Document):
@@ -31,7 +34,7 @@ class Room(Document):
     """The reverberation time; 0 gives a free field."""
     treble_rt60_s: Decay | None = None
     """The late reverberation's time at 6 kHz; by default, three quarters of `rt60_s`."""
-    hard_walls: tuple[Literal["west", "east", "south", "north", "floor", "ceiling"], ...] = ()
+    hard_walls: tuple[Wall, ...] = ()
     """Surfaces such as glass, whose early reflections are strong. West is x = 0, south y = 0."""
 
 
@@ -143,9 +146,9 @@ class Scene(Document):
 
     @property
     def centre_m(self) -> Floats:
-        """The array's centre in the room. The default is off the middle, where echoes coincide."""
-        length, width, _ = self.room.size_m
-        return np.array(self.array.position_m or (0.48 * length, 0.47 * width, 0.75))
+        """The array's centre in the room."""
+        on_table_m = *np.multiply(_TABLE_SHARES, self.room.size_m[:2]), _TABLE_HEIGHT_M
+        return np.array(self.array.position_m or on_table_m)
 
     def load_array(self, folder: Path) -> MicrophoneArray:
         """An array file is named from `folder`, the scene file's."""

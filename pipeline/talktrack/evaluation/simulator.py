@@ -30,7 +30,10 @@ class Rendering:
     def save(self, stem: Path) -> list[Path]:
         audio, array, truth = output_paths(stem, self.array)
         content = io.BytesIO()  # libsndfile would not say that the disk is full
-        soundfile.write(content, self.audio, self.sample_rate, "PCM_16", format=audio.suffix[1:])
+        form = self.sample_rate, self.audio.shape[1], "PCM_16"
+        with soundfile.SoundFile(content, "w", *form, format=audio.suffix[1:]) as file:
+            for second in _seconds(self.audio, self.sample_rate):
+                file.write(second)
         with replacing(audio) as draft:
             draft.write_bytes(content.getbuffer())
         with replacing(array) as draft:
@@ -55,30 +58,36 @@ def render(scene: Scene, folder: Path = Path(), array: MicrophoneArray | None = 
     microphones_m += rng.normal(0, scene.array.position_error_m, microphones_m.shape)
     _require_inside(scene, microphones_m, "the array")
     acoustics = Acoustics(scene.room, microphones_m, rate)
+    audio = diffuse_noise(microphones_m, samples, rate, rng, np.float32)
+    sounds.tilt(audio, scene.noise.tilt_db_per_octave, rate)
+    audio *= sounds.amplitude(scene.noise.level_db)
 
-    def heard(
+    def play(
         signal: Floats, path: tuple[Place, ...], name: str, facing_deg: float | None = None
-    ) -> Floats:
+    ) -> None:
         positions_m = scene.positions_m(path, np.arange(0, scene.duration_s + 2 * STEP_S, STEP_S))
         _require_inside(scene, positions_m, name)
-        return acoustics.propagate(signal, positions_m, facing_deg, rng)
+        acoustics.propagate(signal, positions_m, facing_deg, rng, audio)
 
-    noise = diffuse_noise(microphones_m, samples, rate, rng)
-    audio = sounds.tilt(noise, scene.noise.tilt_db_per_octave, rate)
-    audio *= sounds.amplitude(scene.noise.level_db)
     talks = {}
     for talker in scene.talkers:
         signal, speaking = sounds.speech(talker, folder, samples, rate)
-        audio += heard(signal, talker.path, f"talker {talker.name}", talker.facing_deg)
+        play(signal, talker.path, f"talker {talker.name}", talker.facing_deg)
         talks[talker.name] = talker.path, speaking
     for fan in scene.fans:
-        audio += heard(sounds.whir(fan, samples, rate, rng), (fan,), "a fan")
+        play(sounds.whir(fan, samples, rate, rng), (fan,), "a fan")
     for knocks in scene.knocks:
-        audio += heard(sounds.impacts(knocks, samples, rate, rng), (knocks,), "a knock")
-    audio += rng.normal(0, sounds.amplitude(scene.noise.microphone_db), audio.shape)
+        play(sounds.impacts(knocks, samples, rate, rng), (knocks,), "a knock")
+    for second in _seconds(audio, rate):
+        second += rng.normal(0, sounds.amplitude(scene.noise.microphone_db), second.shape)
     audio *= 10 ** (rng.normal(0, scene.array.gain_error_db, audio.shape[1]) / 20)
-    audio *= sounds.amplitude(scene.peak_dbfs) / np.abs(audio).max()
+    audio *= sounds.amplitude(scene.peak_dbfs) / max(audio.max(), -audio.min())
     return Rendering(audio, rate, array, _truth(scene, talks))
+
+
+def _seconds(audio: Floats, sample_rate: int) -> list[Floats]:
+    """Views of it, so that no step needs a copy of the whole."""
+    return np.split(audio, range(sample_rate, len(audio), sample_rate))
 
 
 def _truth(scene: Scene, talks: Mapping[str, tuple[tuple[Place, ...], Flags]]) -> Truth:
