@@ -185,6 +185,15 @@ def test_the_plot_has_the_track_where_it_belongs(run, wav, tmp_path):
     assert 0.33 < np.median(coloured_rows) / len(pixels) < 0.42  # 40°, a little above the middle
 
 
+def test_a_folder_gets_a_plot_for_each_input(run, refused, wav, tmp_path):
+    (other := tmp_path / "other.wav").write_bytes(wav.read_bytes())
+    command = "track", wav, other, *UCA, "--out", tmp_path, "--plot"
+    assert run(*command, tmp_path / "plots").returncode == 0
+    assert {path.name for path in tmp_path.glob("plots/*")} == {"café talk.png", "other.png"}
+    assert "give --plot DIR" in refused(*command, tmp_path / "p.png")
+    assert "not stdout" in refused(*command, "-")
+
+
 def test_a_missing_extra_is_named(refused, wav, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert ' "matplotlib>=' in refused("track", wav, *UCA, "--plot", tmp_path / "p.png")

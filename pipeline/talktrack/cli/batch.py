@@ -13,8 +13,9 @@ import typer
 
 from talktrack.audio.folders import STDIN, audio_files, is_stream
 from talktrack.cli.progress import progress_bar
-from talktrack.errors import InputError
+from talktrack.errors import InputError, import_extra
 from talktrack.output.atomic import discard_drafts
+from talktrack.output.pictures import PLOT_ENDINGS
 
 if TYPE_CHECKING:
     from talktrack.batch.jobs import Job, Outcomes, Task
@@ -72,6 +73,16 @@ def name_outputs(
         raise InputError(f"several inputs are named {commonest}: give each its own {option}")
     ending = asked or endings[0]
     return Outputs(ending, [out / f"{name}.{ending}" for name in names], in_folder=True)
+
+
+def name_plots(inputs: Sequence[Path], plot: Path | None) -> Sequence[Path | None]:
+    """What `--plot` means: a picture, or a folder of NAME.png."""
+    if not plot:
+        return [None] * len(inputs)
+    if plot == STDIN:
+        raise InputError("--plot takes a file or a folder, and not stdout")
+    import_extra("matplotlib", "plot")  # before the work, which may take hours
+    return name_outputs(inputs, plot, PLOT_ENDINGS, option="--plot").paths
 
 
 def run_batch(

@@ -18,13 +18,13 @@ from talktrack.cli.batch import (
     JobsOption,
     input_name,
     name_outputs,
+    name_plots,
     run_batch,
 )
 from talktrack.cli.options import ConfigOption, IgnoreOption, ModelOption, SetOption, load_settings
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
-from talktrack.output.pictures import PLOT_ENDINGS
 
 if TYPE_CHECKING:
     from talktrack.diarization.result import Diarization
@@ -69,18 +69,17 @@ def diarize(
 
     if (audio_dir or ignore) and not array:
         raise InputError("--audio-dir and --ignore need --array: one channel has no directions")
-    if Path("-") in (summary, plot):
-        raise InputError("--summary and --plot take a file or a folder: stdout has the RTTM")
+    if summary == Path("-"):
+        raise InputError("--summary takes a file or a folder: stdout has the RTTM")
     settings = load_settings(config, changes, ignore=ignore, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
-    none: list[Path | None] = [None] * len(inputs)
     lists = [audio_dir and checked_listing(audio_dir, input_name(path)) for path in inputs]
     run_batch(
         Diarizing(geometry, settings, speakers),
         inputs,
         name_outputs(inputs, out, ["rttm"]),
-        _summaries(inputs, summary) if summary else none,
-        name_outputs(inputs, plot, PLOT_ENDINGS, option="--plot").paths if plot else none,
+        _summaries(inputs, summary) if summary else [None] * len(inputs),
+        name_plots(inputs, plot),
         lists,
         workers=jobs,
         cluster=cluster,
@@ -122,7 +121,8 @@ class Diarizing:
         (rttm, summary, plot, listing), name = drafts, input_name(source)
         with ExitStack() as stack:
             audio = stack.enter_context(closing(SpeakerAudio(listing.parent))) if listing else None
-            with progress_bar(name, 1, watched and sys.stderr.isatty()) as advance:
+            total = 1 if self.array else None  # one channel does not tell how far it is
+            with progress_bar(name, total, watched and sys.stderr.isatty()) as advance:
                 found = diarize(
                     source, self.array, self.settings, self.speakers, audio=audio, advance=advance
                 )

@@ -13,6 +13,7 @@ from talktrack.cli.options import ConfigOption
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
 from talktrack.output.atomic import replacing, text_output
+from talktrack.output.pictures import PLOT_ENDINGS
 
 
 class ThesisTable(StrEnum):
@@ -87,6 +88,8 @@ def evaluate(
         raise InputError("TRACKS are scored as they are: leave them out to run methods")
     if not math.isfinite(offset + gate + collar):
         raise InputError("--offset, --gate and --collar take numbers")
+    if plot and plot.suffix.lower().removeprefix(".") not in PLOT_ENDINGS:
+        raise InputError(f"a plot's name ends in .{', .'.join(PLOT_ENDINGS)}, unlike {plot}")
     if offset and not tracks:
         raise InputError("--offset moves the times of TRACKS, and none were given")
     items = find_items(truth, load_array(array) if array else None, segments)
@@ -104,7 +107,7 @@ def evaluate(
     base = Settings.load(config) if config else Settings()
     runs = {method: method_settings(method, config) for method in [*listed, *(methods or [])]}
     runs = runs or {base.profile: base}
-    picture = TrackPlot(plot, len(items) * len(runs)) if plot else None
+    picture = TrackPlot(len(items) * len(runs)) if plot else None
     report = Report(Rules(gate, collar), picture)
     with ExitStack() as stack:
         draft = stack.enter_context(replacing(plot)) if plot else None

@@ -18,6 +18,7 @@ from talktrack.cli.batch import (
     JobsOption,
     input_name,
     name_outputs,
+    name_plots,
     run_batch,
 )
 from talktrack.cli.options import (
@@ -36,7 +37,6 @@ from talktrack.cli.options import (
     load_settings,
 )
 from talktrack.cli.progress import progress_bar
-from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
 
 
@@ -62,7 +62,7 @@ def track(
         Format | None, typer.Option("--format", help="For stdout or a folder: csv by default.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Also draw azimuth over time.")
+        Path | None, typer.Option(help="Also draw azimuth over time: a .png file, or a folder.")
     ] = None,
     no_speakers: NoSpeakersOption = False,
     model: ModelOption = None,
@@ -94,17 +94,11 @@ def track(
         **methods,
     )
     tables = name_outputs(inputs, out, list(Format), table_format)
-    if plot and len(inputs) > 1:
-        raise InputError("--plot takes one input")
-    if plot:
-        from talktrack.evaluation.plots import check_plot_name
-
-        check_plot_name(plot)
     run_batch(
         Tracking(geometry, settings, rotate, Format(tables.ending)),
         inputs,
         tables,
-        [plot] * len(inputs),
+        name_plots(inputs, plot),
         workers=jobs,
         cluster=cluster,
         force=force,
@@ -137,7 +131,7 @@ class Tracking:
 
         table, plot = drafts
         header, row = (CSV_HEADER, csv_row) if self.table_format == Format.CSV else ("", json_row)
-        picture, rows, end_s = TrackPlot(plot) if plot else None, [], 0.0
+        picture, rows, end_s = TrackPlot() if plot else None, [], 0.0
         with ExitStack() as stack:
             recording = stack.enter_context(talktrack.Recording(source, self.array))
             tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)

@@ -5,60 +5,48 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from talktrack.errors import InputError, import_extra
-from talktrack.output.pictures import COLOURS, PLOT_ENDINGS
+from talktrack.errors import InputError
+from talktrack.output.pictures import BACKDROP, COLOURS, finish_panel, new_figure
 from talktrack.types import Floats, Records
 
 if TYPE_CHECKING:
     from talktrack.evaluation.truth import Truth
 
-_MOST_LABELS = 40
-MOST_PANELS = 60
-
-
-def check_plot_name(path: Path) -> None:
-    if path.suffix.lower().removeprefix(".") not in PLOT_ENDINGS:
-        raise InputError(f"a plot's name ends in .{', .'.join(PLOT_ENDINGS)}, unlike {path}")
+_MOST_LABELS, _MOST_PANELS = 40, 60
+_PANEL_IN, _LEAST_HEIGHT_IN = 3, 5
+_JUMP_DEG, _PAUSE_STEPS = 20, 2.5
+"""A line is broken where it jumps further, or pauses for more of its usual steps."""
 
 
 class TrackPlot:
     """Panels of tracks: each one's active stretches, with two standard deviations."""
 
-    def __init__(self, path: Path, panels: int = 1) -> None:
-        check_plot_name(path)
-        if panels > MOST_PANELS:
-            raise InputError(f"a plot holds {MOST_PANELS} panels at most: plot fewer at a time")
-        size = (11, 5 if panels == 1 else 3 * panels)
-        self._figure = import_extra("matplotlib.figure", "plot").Figure(size, layout="constrained")
+    def __init__(self, panels: int = 1) -> None:
+        if panels > _MOST_PANELS:
+            raise InputError(f"a plot holds {_MOST_PANELS} panels at most: plot fewer at a time")
+        self._figure = new_figure(max(_PANEL_IN * panels, _LEAST_HEIGHT_IN))
         self._panels = iter(self._figure.subplots(panels, squeeze=False).flat)
 
     def draw(self, title: str, rows: Records, end_s: float, truth: "Truth | None" = None) -> None:
         """The next panel. `rows` is of `claims.ROW`."""
         axes = next(self._panels)
         if truth:
-            for talker, azimuth_deg in enumerate(
-                np.where(truth.speaking, truth.azimuth_deg, np.nan).T
-            ):
-                line = _broken(truth.times_s, azimuth_deg)
-                axes.plot(*line, color="#d8d8d8", lw=8, zorder=0, label=None if talker else "truth")
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+            spoken_deg = np.where(truth.speaking, truth.azimuth_deg, np.nan)
+            band = {"color": BACKDROP, "lw": 8, "solid_capstyle": "butt", "zorder": 0}
+            lines = [axes.plot(*_broken(truth.times_s, own), **band) for own in spoken_deg.T]
+            lines[0][0].set_label("reference")  # which may itself be an estimate
         track_ids = np.unique(rows["track_id"][rows["active"]])
         for index, track_id in enumerate(track_ids):
             label = str(track_id) if len(track_ids) <= _MOST_LABELS else ""
             _draw_track(
                 axes, rows[rows["track_id"] == track_id], COLOURS[index % len(COLOURS)], label
             )
-        if not len(track_ids):
-            axes.text(0.5, 0.55, "no track", transform=axes.transAxes, ha="center", color="gray")
-        axes.set(xlabel="time (s)", xlim=(0, end_s or 1))
         axes.set(ylabel="azimuth (°)", ylim=(-185, 185), yticks=range(-180, 181, 45))
-        title = title.encode(errors="replace").decode()  # a file's name need not be Unicode
-        axes.set_title(title, loc="left", parse_math=False)
-        axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.3)
+        finish_panel(axes, title, end_s, None if len(track_ids) else "no track")
 
     def save(self, path: Path) -> None:
-        self._figure.savefig(path, dpi=120)
+        self._figure.savefig(path)
 
 
 def _draw_track(axes: Any, rows: Records, colour: str, label: str) -> None:
@@ -74,5 +62,6 @@ def _broken(time_s: Floats, azimuth_deg: Floats, *more: Floats) -> Floats:
     """The columns, with NaN wherever the line pauses, jumps or wraps."""
     columns = np.stack([time_s, 180 - (180 - azimuth_deg) % 360, *more])
     steps_s = np.diff(time_s)
-    breaks = (np.abs(np.diff(columns[1])) > 20) | (steps_s > 2.5 * steps_s.min(initial=np.inf))
+    pauses = steps_s > _PAUSE_STEPS * (np.median(steps_s) if len(steps_s) else 0)
+    breaks = pauses | (np.abs(np.diff(columns[1])) > _JUMP_DEG)
     return np.insert(columns, np.flatnonzero(breaks) + 1, np.nan, axis=1)
