@@ -12,7 +12,7 @@ import scipy.io
 import soundfile
 from signals import RATE, talk, unit, voice
 
-from talktrack import demo, load_array
+from talktrack import MicrophoneArray, demo, load_array
 from talktrack.evaluation.comparison import method_settings
 from talktrack.evaluation.corpus import find_items
 from talktrack.evaluation.measures import fit_speaker_gaussian
@@ -183,6 +183,38 @@ def test_mouths_are_seen_from_each_arrays_centre(run, score, sequence, array):
     measured = score(sequence, "--array", array)
     assert (measured["error_pct"], measured["doa_rmse_deg"]) == pytest.approx((0, 0), abs=1)
     assert "speech was detected" in run("evaluate", sequence).stdout
+
+
+def test_what_has_no_truth_is_named(run, sequence, tmp_path):
+    write_sequence(tmp_path / "seq96", {"array1": np.zeros((RATE, 8))})
+    shutil.copy(demo.ARRAY, tmp_path)
+    (tmp_path / "tracks").mkdir()
+    result = run("evaluate", tmp_path)
+    assert result.returncode == 0
+    assert [line for line in result.stderr.splitlines() if "left out" in line] == [
+        f"{name} is left out: it has no truth." for name in ("meeting", "seq96")
+    ]
+
+
+def test_a_sequence_may_be_flac(score, sequence):
+    for path in list(sequence.glob("*.wav")):
+        soundfile.write(path.with_suffix(".flac"), *soundfile.read(path))
+        path.unlink()
+    assert score(sequence)["error_pct"] < 1
+
+
+def test_fewer_microphones_hear_the_same_file(tmp_path):
+    for ending in ("truth.csv", "wav", "flac"):  # the last is of an earlier scene
+        (tmp_path / f"a.{ending}").touch()
+    [item] = find_items(tmp_path, load_array("uca:12:0.1"))
+    assert item.with_microphones([0, 3, 6]).audio == item.audio == tmp_path / "a.wav"
+
+
+def test_the_truth_is_folded_at_a_leaning_plane():
+    leaning = [(x, -y, y) for x in (0, 0.1) for y in (0, 0.1)]  # it faces +y, and 45° up
+    behind = Truth(("A",), np.array([[-90.0]]), np.array([[-20.0]]), np.array([[True]]))
+    heard = behind.as_heard_by(MicrophoneArray(microphones=leaning))
+    assert heard.azimuth_deg[0, 0] == pytest.approx(90)
 
 
 def test_segments_say_who_speaks(refused, sequence, tmp_path):

@@ -79,7 +79,7 @@ def evaluate(
     """Score tracks against truth, or compare methods over a corpus."""
     from talktrack import Settings, load_array
     from talktrack.evaluation.comparison import THESIS_TABLES, method_settings
-    from talktrack.evaluation.corpus import find_items
+    from talktrack.evaluation.corpus import find_items, without_truth
     from talktrack.evaluation.matching import Rules
     from talktrack.evaluation.plots import TrackPlot
     from talktrack.evaluation.report import Report
@@ -93,6 +93,8 @@ def evaluate(
     if offset and not tracks:
         raise InputError("--offset moves the times of TRACKS, and none were given")
     items = find_items(truth, load_array(array) if array else None, segments)
+    for name in without_truth(truth):
+        print(f"{name} is left out: it has no truth.", file=sys.stderr)
     if microphones:
         if not all(part.strip().isdecimal() for part in microphones.split(",")):
             raise InputError(f"--microphones takes numbers such as 0,2,4,6, not {microphones!r}")

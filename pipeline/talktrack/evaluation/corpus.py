@@ -7,12 +7,13 @@ from pathlib import Path
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
 from talktrack.audio.files import FLAC_CHANNELS
+from talktrack.audio.folders import audio_files
 from talktrack.errors import InputError, reading
 from talktrack.evaluation import av163
 from talktrack.evaluation.segments import detect_speech, read_segments
 from talktrack.evaluation.truth import Truth, read_truth_csv
 
-_TRUTH = ".truth.csv"
+_TRUTH, _ARRAY = ".truth.csv", ".array.json"
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,18 @@ class Item:
     """A truth CSV, or a sequence's folder."""
     given_array: MicrophoneArray | None = None
     segments: Path | None = None
+    given_audio: Path | None = None
 
     @property
     def array(self) -> MicrophoneArray:
         if self.given_array:
             return self.given_array
-        return load_array("av163" if self.truth_path.is_dir() else self._beside(".array.json"))
+        return load_array("av163" if self.truth_path.is_dir() else self._beside(_ARRAY))
 
     @property
     def audio(self) -> Path:
-        if self.truth_path.is_dir():
-            return self.truth_path
+        if self.given_audio or self.truth_path.is_dir():
+            return self.given_audio or self.truth_path
         # As `simulate` writes: a WAV of the same name may be the speech, or an earlier scene.
         wide = self.array.channel_count > FLAC_CHANNELS
         paths = [self._beside(end) for end in ((".wav", ".flac") if wide else (".flac", ".wav"))]
@@ -40,7 +42,7 @@ class Item:
 
     @property
     def has_audio(self) -> bool:
-        return any(self.audio.rglob("*.wav")) if self.audio.is_dir() else self.audio.exists()
+        return _holds_audio(self.audio)
 
     def read_truth(self) -> Truth:
         folder = self.truth_path
@@ -71,7 +73,8 @@ class Item:
             "microphones": [array.microphones[index] for index in microphones],
             "channels": [channels[index] for index in microphones],
         }
-        return replace(self, given_array=MicrophoneArray.parse(values, "--microphones"))
+        part = MicrophoneArray.parse(values, "--microphones")
+        return replace(self, given_array=part, given_audio=self.audio)
 
     def _beside(self, ending: str) -> Path:
         return self.truth_path.with_name(self.name + ending)
@@ -96,3 +99,19 @@ def find_items(
     return [
         Item(p.name.removesuffix(_TRUTH).removesuffix(".csv"), p, array, segments) for p in found
     ]
+
+
+def without_truth(path: Path) -> list[str]:
+    """The scenes and sequences in a folder that `find_items` passes over."""
+    if not path.is_dir() or av163.is_sequence(path):
+        return []
+    scenes = {file.name.removesuffix(_ARRAY) for file in path.glob(f"[!.]*{_ARRAY}")}
+    sequences = {c.name for c in path.glob("[!.]*") if c.is_dir() and _holds_audio(c)}
+    return sorted((scenes | sequences) - {item.name for item in find_items(path)})
+
+
+def _holds_audio(path: Path) -> bool:
+    try:
+        return any(file.exists() for file in audio_files(path))
+    except InputError:  # whoever reads it is told the cause
+        return True

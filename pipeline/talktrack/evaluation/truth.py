@@ -43,7 +43,7 @@ class Truth:
 
     def as_heard_by(self, array: MicrophoneArray) -> "Truth":
         """A line hears only the angle from its axis, and an upright plane only its front side."""
-        if abs(array.front[2]) > 0.5 or array.dimensions == 3:
+        if not array.faces_talkers:
             return self
         angles = np.radians([self.azimuth_deg.ravel(), np.nan_to_num(self.elevation_deg.ravel())])
         toward = unit_vectors(angles.T).reshape(*self.speaking.shape, 3)
