@@ -121,6 +121,14 @@ def test_a_long_scene_takes_little_more_memory_than_its_audio(scene_file, tmp_pa
     assert peak_bytes < 3 * np.float32().nbytes * rendering.audio.size
 
 
+def test_nan_in_the_speech_is_named_and_spoils_nothing(scene_file, tmp_path, caplog):
+    speech = voice(2)
+    speech[RATE] = np.nan
+    soundfile.write(tmp_path / "speech.wav", speech, RATE, "FLOAT")
+    assert np.isfinite(render(Scene.load(scene_file), tmp_path).audio).all()
+    assert "speech.wav has samples that are NaN" in caplog.text
+
+
 def test_room_noise_has_the_diffuse_coherence():
     audio = render(Scene(duration_s=20, noise={"microphone_db": -20})).audio
     hz, cross = scipy.signal.csd(audio[:, 0], audio[:, 4], RATE)

@@ -1,6 +1,5 @@
 """Recordings on disk or on stdin, read in blocks."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -35,13 +34,12 @@ class Recording:
                 _require_alike(self._sounds)
             self.sample_rate = self._sounds[0].sample_rate
             self.channels = sum(sound.channels for sound in self._sounds)
-            self._name = str(path) if len(self._sounds) > 1 else self._sounds[0].name
             try:
                 array.channel_map(self.channels)
             except InputError as error:
-                raise InputError(f"{self._name}: {error}") from error
+                name = path if len(self._sounds) > 1 else self._sounds[0].name
+                raise InputError(f"{name}: {error}") from error
             self._stack = stack.pop_all()
-        self._has_warned = False
 
     @property
     def duration_s(self) -> float | None:
@@ -58,9 +56,7 @@ class Recording:
             length = min(map(len, parts))
             if not length:
                 return
-            yield self._mended(
-                parts[0] if len(parts) == 1 else np.hstack([part[:length] for part in parts])
-            )
+            yield parts[0] if len(parts) == 1 else np.hstack([part[:length] for part in parts])
 
     def seek(self, sample: int) -> None:
         """Go to a sample, counted from the start. A stream cannot."""
@@ -75,17 +71,6 @@ class Recording:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _mended(self, block: Floats) -> Floats:
-        finite = np.isfinite(block)
-        if finite.all():
-            return block
-        if not self._has_warned:
-            self._has_warned = True
-            logging.getLogger("talktrack").warning(
-                "%s has samples that are NaN or infinite: they count as zero.", self._name
-            )
-        return np.where(finite, block, 0)
 
 
 def _require_alike(sounds: Sequence[Sound]) -> None:

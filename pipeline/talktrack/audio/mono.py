@@ -13,12 +13,13 @@ from talktrack.types import Floats
 
 _BLOCK_S = 20
 _LARGEST_SAMPLE = 1e10
+"""A larger one counts as silence: its power would overflow."""
 _INVERTED = -0.5
 """A channel with a lower correlation with the loudest one is wired the other way round."""
 
 
 def read_mono(path: Path, sample_rate: int, longest_s: float = np.inf) -> Iterator[Floats]:
-    """Blocks of the channels' mean. What is no number counts as silence."""
+    """Blocks of the channels' mean."""
     with closing(open_sound(path)) as sound:
         resampler = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
         samples = 0

@@ -5,11 +5,12 @@ import logging
 import os
 import stat
 import sys
+from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
+import numpy as np
 import soundfile
 
 from talktrack.audio.folders import STDIN
@@ -25,7 +26,7 @@ _UNKNOWN_LENGTH = 2**63 - 1
 _COUNTING_BLOCK = 65536
 
 
-class Sound(Protocol):
+class Sound(ABC):
     name: str
     sample_rate: int
     channels: int
@@ -34,12 +35,27 @@ class Sound(Protocol):
     is_stream: bool
     is_cut: bool
     """Whether its header is known to be at odds with its length."""
+    _has_warned = False
 
     def read(self, samples: int) -> Floats:
-        """(samples, channels) at a full scale of 1. Fewer only at the end."""
+        """(samples, channels) at a full scale of 1, all finite. Fewer only at the end."""
+        block = self._read(samples)
+        if not (finite := np.isfinite(block)).all():
+            block[~finite] = 0
+            if not self._has_warned:
+                self._has_warned = True
+                logging.getLogger("talktrack").warning(
+                    "%s has samples that are NaN or infinite: they count as zero.", self.name
+                )
+        return block
 
+    @abstractmethod
+    def _read(self, samples: int) -> Floats: ...
+
+    @abstractmethod
     def seek(self, sample: int) -> None: ...
 
+    @abstractmethod
     def close(self) -> None: ...
 
 
@@ -106,7 +122,7 @@ def _warn_of_length(sound: Sound, stated: int | None, found: int) -> None:
     )
 
 
-class _Wav:
+class _Wav(Sound):
     def __init__(self, name: str, file: io.FileIO, header: Header) -> None:
         self.name, self._file, self._header = name, file, header
         self.sample_rate, self.channels = header.sample_rate, header.channels
@@ -138,7 +154,7 @@ class _WavFile(_Wav):
             _warn_of_length(self, self._stated, self.length)
         self.seek(0)
 
-    def read(self, samples: int) -> Floats:
+    def _read(self, samples: int) -> Floats:
         samples = min(samples, self.length - self._position)
         with reading(self.name):
             block = self._decode(read_fully(self._file, samples * self._header.stride))
@@ -159,7 +175,7 @@ class _WavStream(_Wav):
         super().__init__(name, file, header)
         self._given_bytes, self._ahead, self._ended = 0, b"", False
 
-    def read(self, samples: int) -> Floats:
+    def _read(self, samples: int) -> Floats:
         if self._ended:
             return self._decode(b"")
         header, wanted = self._header, samples * self._header.stride
@@ -187,7 +203,7 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-class _Coded:
+class _Coded(Sound):
     """FLAC, and whatever else libsndfile reads."""
 
     is_stream = False
@@ -209,7 +225,7 @@ class _Coded:
             )
         self._decoder, self._position = self._open(), 0
 
-    def read(self, samples: int) -> Floats:
+    def _read(self, samples: int) -> Floats:
         try:
             count = min(samples, self.length - self._position)
             block: Floats = self._decoder.read(count, "float32", always_2d=True)

@@ -54,7 +54,7 @@ def read_clip(path: Path, array: MicrophoneArray, duration_s: float) -> Clip:
             return Clip(next(blocks, np.zeros((0, channels))), rate)
     with closing(open_sound(path)) as sound:
         samples = sound.read(_affordable(duration_s, sound.sample_rate, sound.channels))
-        return Clip(np.nan_to_num(samples, posinf=0, neginf=0), sound.sample_rate)
+        return Clip(samples, sound.sample_rate)
 
 
 def open_device(name: str, array: MicrophoneArray, channels: int, rate: int | None) -> Device:
