@@ -1,5 +1,6 @@
 """Recordings as real rigs make them, and machines as users have them."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from talktrack.evaluation.claims import in_force, read_rows
 from talktrack.evaluation.matching import Matching, Rules
 from talktrack.evaluation.measures import figures, tally
 from talktrack.evaluation.truth import read_truth_csv
+from talktrack.output.atomic import text_output
 
 UCA = ("--array", "uca:8:0.1")
 LENGTH_S = 12
@@ -164,9 +166,12 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_output(run, wav, tmp_path, 
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_behind_stdout(program, wav):
+@pytest.mark.parametrize(
+    "command", [("track", demo.AUDIO, *UCA), ("settings",), ("arrays", "av163", "--json")]
+)
+def test_a_full_disk_behind_stdout(program, command):
     with Path("/dev/full").open("w") as full:
-        result = subprocess.run([program, "track", wav, *UCA], stdout=full, stderr=subprocess.PIPE)
+        result = subprocess.run([program, *command], stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 2
     assert result.stderr.endswith(b"cannot write to stdout: No space left on device\n")
 
@@ -177,6 +182,53 @@ def test_an_output_that_is_a_pipe_stays_one(run, wav, tmp_path):
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         run("track", wav, *UCA, "--out", pipe)
         assert reader.read() == run("track", wav, *UCA).stdout
+
+
+def test_a_closed_pipe_on_windows_is_no_fault(monkeypatch, tmp_path):
+    with (tmp_path / "stdout").open("w") as stdout, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout)
+        patch.setattr(sys, "platform", "win32")
+        with pytest.raises(BrokenPipeError) as raised, text_output(None):
+            raise OSError(errno.EINVAL, "Invalid argument")
+    assert raised.value.errno == errno.EPIPE
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_a_private_output_stays_private(run, wav, tmp_path):
+    (out := tmp_path / "talk.csv").touch(0o600)
+    run("track", wav, *UCA, "--out", out)
+    assert (out.stat().st_mode & 0o777, out.stat().st_size > 0) == (0o600, True)
+
+
+def test_a_path_that_the_system_refuses_is_named(refused, wav, tmp_path):
+    path = tmp_path / ("x" * 300)
+    assert str(path) in refused("track", wav, *UCA, "--out", path)
+    assert str(path) in refused("diarize", path)
+    assert str(path) in refused("evaluate", demo.TRUTH, path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file name that is not Unicode")
+def test_a_name_in_an_old_code_page_is_diarized(program, wav, tmp_path):
+    name, out = os.fsdecode(b"caf\xe9"), tmp_path / "out"
+    source = wav.rename(tmp_path / f"{name}.wav")
+    options = "--out", out, "--plot", out, "--audio-dir", out
+    subprocess.run([program, "diarize", source, *UCA, *options], check=True)
+    assert (out / f"{name}.rttm").read_text().startswith("SPEAKER caf_ 1")
+    assert (out / f"{name}.speakers.txt").read_bytes() == b"caf\xe9.speaker1.wav\n"
+
+
+def test_a_disk_that_fills_with_a_speakers_audio_is_named_alone(program, circle, tmp_path):
+    resource = pytest.importorskip("resource")
+    audio = np.r_[talk(circle, 40), np.zeros((40 * RATE, 8))]
+    soundfile.write(path := tmp_path / "talk.wav", audio, RATE)
+    result = subprocess.run(
+        [program, "diarize", path, *UCA, "--audio-dir", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "talk.speaker1.wav: File too large" in result.stderr
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from talktrack.audio.sources import Block
-from talktrack.errors import InputError
+from talktrack.errors import InputError, writing
 
 _HEADER = struct.Struct("<4sI4s 4sIQQQI 4sIHHIIHH 4sI")
 _LARGEST_RIFF = 0xFFFFFFFF
@@ -59,12 +59,10 @@ class Recorder:
         check_target(path, overwrite)
         self._path, self._on_failure = path, on_failure
         self._sample_rate, self._channels, self._samples = sample_rate, channels, 0
-        try:
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("wb" if overwrite else "xb", buffering=0)
             self._write_at(0, wav_header(sample_rate, channels, 0))
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
         self._blocks: queue.Queue[Block | None] = queue.Queue(_WAITING_BLOCKS)
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()

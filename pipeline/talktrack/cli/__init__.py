@@ -56,3 +56,8 @@ def main() -> None:
     except InputError as error:
         print(f"talktrack: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:  # even asking whether a path exists can fail
+        if not error.filename:
+            raise
+        print(f"talktrack: cannot use {error.filename}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)

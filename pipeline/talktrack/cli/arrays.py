@@ -7,6 +7,7 @@ import typer
 
 from talktrack.cli.options import RotateOption
 from talktrack.errors import InputError
+from talktrack.output.atomic import text_output
 
 if TYPE_CHECKING:
     from talktrack.arrays.geometry import MicrophoneArray
@@ -37,7 +38,8 @@ def arrays(
     if array is None:
         _list_presets()
     elif as_json:
-        print(array_json(load_array(array)), end="")
+        with text_output(None) as stdout:
+            stdout.write(array_json(load_array(array)))
     else:
         _describe(load_array(array), Path(array).name, rotate)
 

@@ -10,7 +10,7 @@ import typer
 
 from talktrack.audio.pcm import MAX_CHANNELS
 from talktrack.cli.options import ArrayOption, ConfigOption, DeviceOption
-from talktrack.errors import InputError, writing
+from talktrack.errors import InputError
 
 if TYPE_CHECKING:
     from talktrack.checkup.clips import Turn
@@ -103,9 +103,8 @@ def check(
 def _check_target(out: Path, overwrite: bool) -> None:
     if out.suffix.lower() != ".json":
         raise InputError(f"--out {out} must end in .json")
-    with writing(out):
-        if out.exists() and not overwrite:
-            raise InputError(f"{out} exists: choose another name, or add --overwrite")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists: choose another name, or add --overwrite")
 
 
 def _turns(places_deg: list[float], seconds: float | None) -> list["Turn"]:

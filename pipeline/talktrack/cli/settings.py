@@ -1,6 +1,7 @@
 """`talktrack settings`: every setting, as a file to edit."""
 
 from talktrack.cli.options import ConfigOption, ProfileOption, SetOption, load_settings
+from talktrack.output.atomic import text_output
 
 
 def settings(
@@ -10,4 +11,5 @@ def settings(
     from talktrack.settings.listing import toml_lines
 
     chosen = load_settings(config, changes, profile)
-    print(*toml_lines(chosen, chosen.differences()), sep="\n", end="")
+    with text_output(None) as stdout:
+        stdout.write("\n".join(toml_lines(chosen, chosen.differences())))

@@ -9,7 +9,7 @@ from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, hear_channel
 from talktrack.diarization.result import Diarization
 from talktrack.diarization.tracks import diarize_tracks
-from talktrack.errors import InputError
+from talktrack.errors import InputError, reading
 from talktrack.settings import Settings
 
 MOST_SPEAKERS = 100
@@ -34,6 +34,8 @@ def diarize(
     if array:
         array = array if isinstance(array, MicrophoneArray) else load_array(array)
         return diarize_tracks(Path(path), array, settings, speakers, audio, advance)
-    if Path(path).is_dir():
+    with reading(path):
+        is_folder = Path(path).is_dir()
+    if is_folder:
         raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")
     return diarize_channel(hear_channel(Path(path)), settings.speakers, speakers)

@@ -1,18 +1,19 @@
 """Each speaker's audio as a file, on the recording's own time axis."""
 
 import tempfile
+import wave
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 
 from talktrack.errors import writing
 from talktrack.results import SPEECH_RATE, Speech
 
 _PEAK = 0.7
 """Each file is scaled to this, since arrays record quietly."""
+_FULL_SCALE = np.iinfo(np.int16).max
 _BLOCK = 10 * SPEECH_RATE
 
 
@@ -48,17 +49,17 @@ class SpeakerAudio:
         own = [piece for piece in self._pieces if piece.speaker_id == speaker_id][::-1]
         gain = _PEAK / max([piece.peak for piece in own] + [1e-9])
         length, ahead = round(duration_s * SPEECH_RATE), np.zeros(2 * _BLOCK, np.float32)
-        with (
-            path.open("wb") as stream,
-            soundfile.SoundFile(stream, "w", SPEECH_RATE, 1, "PCM_16", format="WAV") as file,
-        ):
+        # Not by libsndfile, which would not say that the disk is full.
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, np.int16().nbytes, SPEECH_RATE, length, "NONE", ""))
             for start in range(0, length, _BLOCK):
                 while own and own[-1].start < start + _BLOCK:
                     piece = own.pop()
                     self._spool.seek(piece.offset_bytes)
                     samples = np.frombuffer(self._spool.read(4 * piece.length), np.float32)
                     ahead[piece.start - start :][: piece.length] += samples
-                file.write(np.clip(gain * ahead[: min(_BLOCK, length - start)], -1, 1))
+                block = np.clip(gain * ahead[: min(_BLOCK, length - start)], -1, 1)
+                file.writeframesraw(np.rint(_FULL_SCALE * block).astype(np.int16).tobytes())
                 ahead = np.pad(ahead[_BLOCK:], (0, _BLOCK))
 
     def close(self) -> None:

@@ -10,6 +10,9 @@ from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.result import Diarization, speaker_name
 from talktrack.output.atomic import replacing
 
+_AS_NAMED = "utf-8", "surrogateescape"
+"""A file's name need not be Unicode."""
+
 
 def checked_listing(folder: Path, name: str) -> Path:
     """The list's path. Files that are gone are struck from it, so that a rerun makes them anew."""
@@ -36,11 +39,11 @@ def _path(folder: Path, name: str) -> Path:
 
 
 def _listed(folder: Path, name: str) -> list[Path]:
-    with suppress(OSError, UnicodeError):
-        lines = _path(folder, name).read_text("utf-8").splitlines()
+    with suppress(OSError):
+        lines = _path(folder, name).read_text(*_AS_NAMED).splitlines()
         return [folder / Path(line).name for line in lines if line.startswith(f"{name}.speaker")]
     return []
 
 
 def _write(paths: list[Path], draft: Path) -> None:
-    draft.write_text("".join(f"{path.name}\n" for path in paths), "utf-8")
+    draft.write_text("".join(f"{path.name}\n" for path in paths), *_AS_NAMED)

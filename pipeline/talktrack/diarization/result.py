@@ -70,8 +70,11 @@ class Diarization(NamedTuple):
         return rows
 
     def rttm(self, recording: str) -> str:
-        """RTTM's fields are parted by spaces, so those in the name become underscores."""
-        name = re.sub(r"[\s\"]", "_", recording)
+        """RTTM's fields are parted by spaces, so those in the name become underscores.
+
+        So do bytes of a file's name that are not Unicode.
+        """
+        name = re.sub(r"[\s\"\ud800-\udfff]", "_", recording)
         return "".join(
             f"SPEAKER {name} 1 {turn.start_s:.3f} {turn.end_s - turn.start_s:.3f} <NA> <NA> "
             f"{speaker_name(turn.speaker_id)} <NA> <NA>\n"

@@ -1,7 +1,9 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
 import re
+import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -30,6 +32,8 @@ def replacing(path: Path) -> Iterator[Path]:
             yield draft
             with draft.open("r+b") as file:  # or a power cut could leave the name with no content
                 os.fsync(file.fileno())
+            if target.exists():  # a private file stays private
+                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -57,7 +61,10 @@ def text_output(draft: Path | None) -> Iterator[TextIO]:
         try:
             yield sys.stdout
             sys.stdout.flush()
-        except OSError:
+        except OSError as error:
             # What is left in its buffer would fail again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            # A closed pipe gives EINVAL on Windows (bpo-19612), and typer knows only EPIPE.
+            if error.errno == errno.EINVAL and sys.platform == "win32":
+                raise BrokenPipeError(errno.EPIPE, error.strerror) from error
             raise
