@@ -21,8 +21,9 @@ from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
 import talktrack
-from talktrack.diarization.channel import hear_channel, label_turns
+from talktrack.diarization.channel import hear_channel, label_frames
 from talktrack.results import Turn
+from talktrack.speakers.features import frames
 
 COLLAR_S = 0.25
 """On each side of a boundary."""
@@ -46,11 +47,21 @@ def true_turns(reference: Annotation) -> list[Turn]:
     return turns
 
 
+def label_turns(path: Path, turns: list[Turn]) -> list[Turn]:
+    """The paper's own task: give speakers to turns whose boundaries are known."""
+    heard, settings = hear_channel(path), talktrack.Settings().speakers
+    spans = [np.arange(len(heard.power))[frames(t.start_s) : frames(t.end_s) + 1] for t in turns]
+    spans = [span[heard.sounding[span]] if heard.sounding[span].any() else span for span in spans]
+    cuts = np.cumsum([0, *map(len, spans)]).tolist()
+    labels = label_frames(heard.features, np.concatenate(spans), cuts, settings)
+    return [t._replace(speaker_id=int(labels[cut])) for t, cut in zip(turns, cuts, strict=False)]
+
+
 def ours(path: Path, turns: list[Turn]) -> dict:
     started_s = time.process_time()
     found = talktrack.diarize(path).turns
     cpu_s = time.process_time() - started_s
-    given = label_turns(hear_channel(path), turns, talktrack.Settings().speakers)
+    given = label_turns(path, turns)
     return {"found": found, "given": given, "cpu_s": cpu_s}
 
 

@@ -1,7 +1,6 @@
 """Who spoke when in one channel."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from talktrack.diarization.segmentation import find_changes, find_speech
 from talktrack.results import Turn
 from talktrack.settings.speakers import SpeakerSettings
 from talktrack.speakers.clustering import cluster
-from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features, frames
+from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
 from talktrack.speakers.listening import Heard, listen, power_spectra
 from talktrack.speakers.model import load_model
 from talktrack.types import Integers
@@ -41,12 +40,12 @@ def diarize_channel(
     numbers, duration_s = np.flatnonzero(find_speech(heard)), (len(heard.power) - 1) * HOP_S
     if not len(numbers):
         return Diarization((), duration_s)
-    features = heard.features.take(numbers)
-    cuts = [0]
+    features, cuts = heard.features, [0]
     for part in np.array_split(np.arange(len(numbers)), math.ceil(len(numbers) * HOP_S / _PART_S)):
-        ends = _turn_ends(features.take(part), numbers[part], settings, speakers)
+        ends = _turn_ends(features, numbers[part], settings, speakers)
         cuts += (part[0] + ends).tolist()
-    labels = _refine(features, numbers, _label(features, cuts, settings, speakers), speakers)
+    labels = label_frames(features, numbers, cuts, settings, speakers)
+    labels = _refine(features, numbers, labels, speakers)
     breaks = np.flatnonzero((np.diff(labels) != 0) | (np.diff(numbers) > 1)) + 1
     starts_s = ((numbers - 0.5) * HOP_S).tolist()
     turns = [
@@ -56,30 +55,23 @@ def diarize_channel(
     return Diarization.of(turns, duration_s, _PAUSE_S)
 
 
-def label_turns(heard: Heard, turns: Sequence[Turn], settings: SpeakerSettings) -> list[Turn]:
-    """The paper's own task: give speakers to turns whose boundaries are known."""
-    spans = [np.arange(len(heard.power))[frames(t.start_s) : frames(t.end_s) + 1] for t in turns]
-    spans = [span[heard.sounding[span]] if heard.sounding[span].any() else span for span in spans]
-    cuts = np.cumsum([0, *map(len, spans)]).tolist()
-    labels = _label(heard.features.take(np.concatenate(spans)), cuts, settings)
-    return [t._replace(speaker_id=int(labels[cut])) for t, cut in zip(turns, cuts, strict=False)]
-
-
 def _turn_ends(
     features: Features, numbers: Integers, settings: SpeakerSettings, speakers: int | None
 ) -> Integers:
-    labels = _label(features, find_changes(features, numbers), settings, speakers, first=True)
+    cuts = find_changes(features, numbers)
+    labels = label_frames(features, numbers, cuts, settings, speakers, first=True)
     return 1 + np.flatnonzero(np.diff(_refine(features, numbers, labels, speakers), append=-1))
 
 
-def _label(
+def label_frames(
     features: Features,
+    numbers: Integers,
     cuts: list[int],
     settings: SpeakerSettings,
     speakers: int | None = None,
     first: bool = False,
 ) -> Integers:
-    """Each frame's cluster."""
+    """The cluster of each of the frames with these `numbers`, which `cuts` part into chunks."""
     model, sizes = load_model(settings.model), np.diff(cuts)
     sizes_s = (sizes * HOP_S).tolist()
 
@@ -87,7 +79,7 @@ def _label(
         shorter_s = sum([sizes_s[member] for member in min(one, other, key=len)])
         return -_FIRST_CAUTION if first else _SCRAP_LOG_ODDS * math.exp(-shorter_s / _SCRAP_S)
 
-    chunks = (model.gather(features.take(slice(*ends))) for ends in pairwise(cuts))
+    chunks = (model.gather(features.take(numbers[start:stop])) for start, stop in pairwise(cuts))
     labels = np.empty(len(sizes), int)
     groups = cluster(chunks, model, settings.cluster_log_odds, speakers, scrap, exact=not first)
     for label, members in enumerate(groups):

@@ -16,8 +16,8 @@ _BLOCK = 4096
 
 
 def resegment(features: Features, numbers: Integers, labels: Integers) -> Integers:
-    """Each frame's speaker by Viterbi's algorithm, with a full Gaussian for each of `labels`."""
-    values = np.hstack([features.mfcc[:, :CEPSTRA], features.lsp[:, :ORDER]])
+    """New `labels` for the frames `numbers`, by Viterbi's algorithm and a full Gaussian each."""
+    values = np.hstack([features.mfcc[numbers, :CEPSTRA], features.lsp[numbers, :ORDER]])
     values -= values.mean(axis=0)
     overall = (values.T @ values) / len(values) + 1e-4 * np.eye(values.shape[1])
     speakers = np.unique(labels)

@@ -41,7 +41,7 @@ def find_changes(features: Features, numbers: Integers) -> list[int]:
     """
     pauses, cuts = np.flatnonzero(np.diff(numbers) > frames(_PAUSE_S)) + 1, [0]
     for start, stop in pairwise([0, *pauses, len(numbers)]):
-        ratios = _likelihood_ratios(features.mfcc[start:stop, :CEPSTRA], frames(_WINDOW_S))
+        ratios = _likelihood_ratios(features.mfcc[numbers[start:stop], :CEPSTRA], frames(_WINDOW_S))
         highest = ndimage.maximum_filter1d(ratios, frames(_SHORTEST_S))
         cuts += [*(start + np.flatnonzero((ratios == highest) & (ratios > 1))), stop]
     return cuts

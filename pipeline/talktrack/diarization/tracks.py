@@ -28,8 +28,8 @@ _RECENT = 16
 """Of a group's stretches, only so many are weighed for direction, to bound the cost."""
 
 
-class _Collector:
-    """Gives each stretch an id of its own."""
+class _Strangers:
+    """A labeller that takes every stretch for a new speaker. Clustering then merges them."""
 
     def __init__(self) -> None:
         self.corrections: list[Correction] = []
@@ -54,12 +54,12 @@ def diarize_tracks(
     audio: SpeakerAudio | None,
     advance: Callable[[float], None],
 ) -> Diarization:
-    log, collector, duration_s = TurnLog(), _Collector(), 0.0
+    log, strangers, duration_s = TurnLog(), _Strangers(), 0.0
     with Recording(path, array) as recording:
         tracker = Tracker(array, recording.sample_rate, settings)
         if not tracker.speakers:
             raise InputError("diarize needs speakers.enabled, and a tracker other than none")
-        tracker.speakers.labeller, tracker.audio = collector, audio is not None
+        tracker.speakers.labeller, tracker.audio = strangers, audio is not None
         for block in recording.blocks():
             duration_s += (block_s := len(block) / recording.sample_rate)
             advance(block_s / (recording.duration_s or float("inf")))
@@ -67,7 +67,7 @@ def diarize_tracks(
                 log.add(frame)
                 if audio:
                     audio.keep(frame.speech)
-    groups = group_stretches(collector.stretches, settings.speakers, None)
+    groups = group_stretches(strangers.stretches, settings.speakers, None)
     people = [
         group for group in groups if not all(stretch.may_be_echo for stretch in group)
     ] or groups
@@ -75,16 +75,16 @@ def diarize_tracks(
     if speakers and speakers != len(groups):
         stretches = sorted(chain(*groups), key=lambda stretch: stretch.start_s)
         groups = group_stretches(stretches, settings.speakers, speakers)
-    group_of = {stretch.speaker_id: n for n, group in enumerate(groups, 1) for stretch in group}
+    merged = {stretch.speaker_id: n for n, group in enumerate(groups, 1) for stretch in group}
     turns = [
-        _without_lag(turn, duration_s)._replace(speaker_id=group_of[turn.speaker_id])
+        _without_lag(turn, duration_s)._replace(speaker_id=merged[turn.speaker_id])
         for turn in log.turns
-        if turn.speaker_id in group_of
+        if turn.speaker_id in merged
     ]
     if audio:
         audio.keep(tracker.speakers.flush())
         numbers = speaker_numbers(turns)
-        audio.assign({stretch: numbers.get(group, 0) for stretch, group in group_of.items()})
+        audio.assign({old: numbers.get(new, 0) for old, new in merged.items()})
     return Diarization.of(turns, duration_s, _PAUSE_S)
 
 
