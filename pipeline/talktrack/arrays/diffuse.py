@@ -42,7 +42,7 @@ def diffuse_noise(
     for part in (spectra.real, spectra.imag):
         for band in range(_BANDS):
             part[:, band] = (rng.standard_normal((width, count)) @ mixing[band].T).T
-    noise: Floats = spectra.view(dtype).reshape(count, -1)  # takes the spectra's place in memory
+    noise: Floats = spectra.view(spectra.real.dtype).reshape(count, -1)  # in the spectra's memory
     for spectrum, channel in zip(spectra, noise, strict=True):
         channel[:] = scipy.fft.irfft(spectrum.ravel() / 2**0.5, len(channel), norm="ortho")
     return noise.T[:samples]

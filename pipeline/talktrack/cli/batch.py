@@ -13,7 +13,7 @@ import typer
 
 from talktrack.audio.folders import STDIN, audio_files, is_stream
 from talktrack.cli.progress import progress_bar
-from talktrack.errors import InputError, import_extra
+from talktrack.errors import InputError, import_extra, reading
 from talktrack.output.atomic import discard_drafts
 from talktrack.output.pictures import PLOT_ENDINGS
 
@@ -42,7 +42,8 @@ class Outputs(NamedTuple):
 
 
 def input_name(path: Path) -> str:
-    return "stdin" if path == STDIN else path.resolve().name if path.is_dir() else path.stem
+    with reading(path):
+        return "stdin" if path == STDIN else path.resolve().name if path.is_dir() else path.stem
 
 
 def name_outputs(
