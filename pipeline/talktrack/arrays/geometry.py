@@ -15,6 +15,7 @@ MAX_MICROPHONES = 16
 MAX_APERTURE_M = 1.0
 MIN_SPACING_M = 0.002
 _FURTHEST_M = 1e7
+_TUNED_APERTURE_M = 0.2
 UNITS_M = {"mm": 0.001, "cm": 0.01, "in": 0.0254, "m": 1.0}
 FLATNESS = 0.05
 """An axis along which the array spreads less than this share of its longest one tells nothing."""
@@ -83,7 +84,7 @@ class MicrophoneArray(Document):
     @property
     def coarseness(self) -> float:
         """About how many times larger an error of angle is than with an array 20 cm across."""
-        return float(np.sqrt(0.2 / self.aperture_m))
+        return float(np.sqrt(_TUNED_APERTURE_M / self.aperture_m))
 
     @property
     def dimensions(self) -> int:

@@ -17,8 +17,8 @@ from talktrack.types import Floats
 _PATIENCE_S = 2.5
 """A device that gives nothing for this long is gone, and one that gives only zeros is silent."""
 _POLL_S, _RETRY_S = 0.25, 1.0
-_CHEAPEST_RATE = 16000
-"""The lowest rate that holds the whole speech band."""
+_CHEAPEST_RATE, _COMMONEST_RATE = 16000, 48000
+"""The lowest rate that holds the whole speech band, and one that most sound cards have."""
 _SILENT = (
     "the device gives only zeros. On macOS, allow the terminal to use the microphone in System "
     "Settings, Privacy & Security; on Windows, in Settings, Privacy. Otherwise it is muted"
@@ -65,7 +65,8 @@ class Device:
         self._microphones = array.channel_map(self.channels)
         self._input = choose_input(list_inputs(), wanted, self.channels)
         self.name = self._input.name
-        rates = (hardware and hardware.sample_rate, _CHEAPEST_RATE, self._input.sample_rate, 48000)
+        documented = hardware and hardware.sample_rate
+        rates = documented, _CHEAPEST_RATE, self._input.sample_rate, _COMMONEST_RATE
         self.sample_rate = sample_rate or next(
             (rate for rate in rates if rate and self._supports(rate)), self._input.sample_rate
         )

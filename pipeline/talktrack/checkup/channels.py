@@ -24,6 +24,8 @@ _ECHO_PEAK = 10.0
 """A delayed copy stands this many standard deviations above the rest of the correlation."""
 _SYLLABLE_S, _STEADY_DB = 0.1, 4.0
 """A channel holds only noise if the level of its loud and its quiet moments is this close."""
+_QUIET_AND_LOUD = (0.2, 0.95)
+"""Those moments, as quantiles."""
 _RAW_ADVICE = (
     "Many arrays leave the factory with firmware that gives only processed sound: install the "
     "one that gives the raw microphones, and record all of the device's channels"
@@ -100,7 +102,7 @@ def _role(samples: Floats, microphone: Floats, rate: int) -> str:
         )
     length = round(_SYLLABLE_S * rate)
     pieces = np.diff(samples)[: (len(samples) - 1) // length * length].reshape(-1, length)
-    quiet, loud = np.quantile(pieces.var(axis=1, dtype=float), [0.2, 0.95])
+    quiet, loud = np.quantile(pieces.var(axis=1, dtype=float), _QUIET_AND_LOUD)
     if loud < quiet * 10 ** (_STEADY_DB / 10):
         return "holds only noise: check its microphone and its wiring"
     return (

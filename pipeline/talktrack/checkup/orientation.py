@@ -7,7 +7,7 @@ import numpy as np
 from talktrack.checkup.hearing import Hearing
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.errors import InputError
-from talktrack.output.rotation import rotate_azimuth, rotate_points
+from talktrack.output.rotation import angles_deg, rotate_azimuth, rotate_points, wrap_deg
 from talktrack.types import Floats
 
 _TOLERANCE_DEG = 12.0
@@ -23,7 +23,7 @@ def require_places(azimuths_deg: Sequence[float]) -> None:
     if len(azimuths_deg) > 2 or not np.isfinite(azimuths_deg).all():
         raise InputError("--talker-at takes a number of degrees, once or twice")
     if len(azimuths_deg) == 2 and not (
-        _APART_DEG <= abs(_wrap(azimuths_deg[1] - azimuths_deg[0])) <= 180 - _APART_DEG
+        _APART_DEG <= abs(wrap_deg(azimuths_deg[1] - azimuths_deg[0])) <= 180 - _APART_DEG
     ):
         raise InputError(
             f"to show a mirror, the two places must be {_APART_DEG:g}° to {180 - _APART_DEG:g}° "
@@ -44,7 +44,7 @@ def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float
         for true, place in zip(true_deg, places, strict=True)
     )
     array = report.array
-    axis_deg = float(_azimuth_deg(array.front)) if array.faces_talkers else 0.0
+    axis_deg = float(angles_deg(array.front)[0]) if array.faces_talkers else 0.0
     plain, mirrored = (_turn_deg(seen - true_deg) for seen in (places, 2 * axis_deg - places))
     is_mirrored = plain[1] > mirrored[1] + _TOLERANCE_DEG
     turn_deg, leftover_deg = mirrored if is_mirrored else plain
@@ -92,12 +92,12 @@ def _azimuths_deg(hearing: Hearing) -> Floats:
     toward = fit.toward[~fit.misfits]
     if array.faces_talkers:
         toward = toward + np.outer(np.sqrt(np.maximum(1 - (toward**2).sum(axis=1), 0)), array.front)
-    return _azimuth_deg(toward)
+    return angles_deg(toward)[0]
 
 
 def _places_deg(azimuths_deg: Floats, count: int) -> Floats | None:
     """Where the talker stood in each turn. Two turns are parted where most sounds then agree."""
-    near = np.abs(_wrap(azimuths_deg[:, None] - azimuths_deg)) < _TOLERANCE_DEG
+    near = np.abs(wrap_deg(azimuths_deg[:, None] - azimuths_deg)) < _TOLERANCE_DEG
 
     def crowd(turn: slice) -> Floats:
         """The most sounds of the turn that came from one place."""
@@ -113,19 +113,10 @@ def _places_deg(azimuths_deg: Floats, count: int) -> Floats | None:
     if min(sizes) < _LEAST_SOUNDS or sum(sizes) < _LEAST_SHARE * len(near):
         return None
     places = np.array([_turn_deg(sounds)[0] for sounds in crowds])
-    return None if count == 2 and abs(_wrap(places[1] - places[0])) < _TOLERANCE_DEG else places
+    return None if count == 2 and abs(wrap_deg(places[1] - places[0])) < _TOLERANCE_DEG else places
 
 
-def _turn_deg(angles_deg: Floats) -> tuple[float, float]:
+def _turn_deg(turns_deg: Floats) -> tuple[float, float]:
     """Their circular mean, and how far the furthest is from it."""
-    mean_deg = float(np.degrees(np.angle(np.exp(1j * np.radians(angles_deg)).sum())))
-    return rotate_azimuth(mean_deg, 0), float(np.abs(_wrap(angles_deg - mean_deg)).max())
-
-
-def _azimuth_deg(toward: Floats) -> Floats:
-    azimuth_deg: Floats = np.degrees(np.arctan2(toward[..., 1], toward[..., 0]))
-    return azimuth_deg
-
-
-def _wrap(angle_deg: Floats | float) -> Floats:
-    return np.asarray((angle_deg + 180) % 360 - 180)
+    mean_deg = float(np.degrees(np.angle(np.exp(1j * np.radians(turns_deg)).sum())))
+    return rotate_azimuth(mean_deg, 0), float(np.abs(wrap_deg(turns_deg - mean_deg)).max())

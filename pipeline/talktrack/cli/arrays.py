@@ -60,10 +60,9 @@ def _list_presets() -> None:
 
 
 def _describe(array: "MicrophoneArray", name: str, rotate_deg: float) -> None:
-    import numpy as np
 
     from talktrack.arrays.hardware import hardware_of
-    from talktrack.output.rotation import rotate_points
+    from talktrack.output.rotation import angles_deg, rotate_points
 
     channels = array.channel_map(array.channel_count)
     positions_m = rotate_points(array.positions_m, rotate_deg)
@@ -75,8 +74,8 @@ def _describe(array: "MicrophoneArray", name: str, rotate_deg: float) -> None:
         print(f"{hardware.product}. {hardware.note}".strip())
         print(f"The geometry is {_UNCHECKED}: {hardware.source}.")
     if array.dimensions < 3:
-        x, y, z = rotate_points(array.front, rotate_deg)
-        side = "above it" if z > 0.5 else f"within 90° of {np.degrees(np.arctan2(y, x)) + 0:.0f}°"
+        front_deg, _ = angles_deg(rotate_points(array.front, rotate_deg))
+        side = f"within 90° of {front_deg + 0:.0f}°" if array.faces_talkers else "above it"
         print(f"It hears both of its sides alike, and reports talkers {side}.")
     print(f"\nFrom above, by channel:\n\n{_draw(positions_m, channels)}\n")
     print(f"{'channel':>7}{'x (mm)':>9}{'y (mm)':>9}{'z (mm)':>9}")

@@ -12,6 +12,8 @@ _WORST_LOG_RATIO = 8.0
 """The most that one frame can say against a speaker."""
 _PAUSES_S, _SWITCH_COSTS = (0.0, 0.4), (100.0, 30.0)
 """What a change of speaker costs in log likelihood: less after a pause."""
+_LEAST_VARIANCE = 1e-4
+"""Keeps the covariance of a steady sound invertible."""
 _BLOCK = 4096
 
 
@@ -19,7 +21,7 @@ def resegment(features: Features, numbers: Integers, labels: Integers) -> Intege
     """New `labels` for the frames `numbers`, by Viterbi's algorithm and a full Gaussian each."""
     values = np.hstack([features.mfcc[numbers, :CEPSTRA], features.lsp[numbers, :ORDER]])
     values -= values.mean(axis=0)
-    overall = (values.T @ values) / len(values) + 1e-4 * np.eye(values.shape[1])
+    overall = (values.T @ values) / len(values) + _LEAST_VARIANCE * np.eye(values.shape[1])
     speakers = np.unique(labels)
     scores = np.empty((len(values), len(speakers)), np.float32)
     for column, speaker in enumerate(speakers):

@@ -10,7 +10,8 @@ import scipy.io
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import LARGEST_NUMBER, parse_number, read_lines, split_fields
-from talktrack.evaluation.truth import TICK_S, Truth, angles_deg, to_ticks
+from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, to_ticks
+from talktrack.output.rotation import angles_deg
 from talktrack.types import Floats
 
 CENTRES_M = {"array1": (0.0, 0.4, 0.0), "array2": (0.0, -0.4, 0.0)}
@@ -103,7 +104,7 @@ def _read_mouth(path: Path) -> Floats:
 def _interpolate(path: Floats, times_s: Floats) -> Floats:
     positions_m = np.stack([np.interp(times_s, path[:, 0], axis) for axis in path[:, 1:].T], axis=1)
     edges_s = np.r_[-np.inf, path[:, 0], np.inf]
-    after = edges_s[np.searchsorted(edges_s, times_s - 1e-6)]
-    before = edges_s[np.searchsorted(edges_s, times_s + 1e-6) - 1]
+    after = edges_s[np.searchsorted(edges_s, times_s - SAME_TIME_S)]
+    before = edges_s[np.searchsorted(edges_s, times_s + SAME_TIME_S) - 1]
     positions_m[after - before > _LONGEST_GAP_S] = np.nan
     return positions_m

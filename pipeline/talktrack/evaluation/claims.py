@@ -7,7 +7,7 @@ import numpy as np
 
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import Table
-from talktrack.evaluation.truth import TICK_S
+from talktrack.evaluation.truth import SAME_TIME_S, TICK_S
 from talktrack.results import Frame
 from talktrack.types import Floats, Records
 
@@ -24,7 +24,8 @@ ROW = np.dtype(
 )
 MOST_TRACKS = 64
 """At one time."""
-_LONGEST_HOLD_S = 0.3
+_HOLD_STEPS, _LONGEST_HOLD_S = 1.5, 0.3
+"""A frame holds for so many usual steps at most: a tracker with no track writes no row."""
 
 
 def frame_rows(frames: Iterable[Frame]) -> Records:
@@ -59,7 +60,7 @@ def read_rows(path: Path, offset_s: float = 0.0) -> Records:
 
 
 def in_force(rows: Records, times_s: Floats) -> Records:
-    """(ticks, places) of ROW. A frame holds until the next, for 1.5 usual frame steps at most."""
+    """(ticks, places) of ROW. A frame holds until the next, if that comes in time."""
     frames_s, starts, counts = np.unique(rows["time_s"], return_index=True, return_counts=True)
     if counts.max(initial=0) > MOST_TRACKS:
         raise InputError(f"there are {counts.max()} tracks at once, and the limit is {MOST_TRACKS}")
@@ -67,8 +68,9 @@ def in_force(rows: Records, times_s: Floats) -> Records:
     claims[:] = (0, -1, np.nan, np.nan, np.nan, False, -1)
     if len(rows):
         steps_s = np.diff(frames_s)
-        hold_s = min(1.5 * np.median(steps_s), _LONGEST_HOLD_S) if len(steps_s) else TICK_S
-        now_s = times_s + 1e-6
+        hold_s = _HOLD_STEPS * np.median(steps_s) if len(steps_s) else TICK_S
+        hold_s = min(hold_s, _LONGEST_HOLD_S)
+        now_s = times_s + SAME_TIME_S
         frame = np.searchsorted(frames_s, now_s) - 1
         held = np.where((frame >= 0) & (now_s - frames_s[frame] < hold_s), counts[frame], 0)
         tick, place = np.nonzero(np.arange(claims.shape[1]) < held[:, None])

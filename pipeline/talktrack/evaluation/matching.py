@@ -7,7 +7,14 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from scipy.optimize import linear_sum_assignment
 
 from talktrack.evaluation.truth import TICK_S, Truth
-from talktrack.types import Flags, Floats, Integers, Records
+from talktrack.output.rotation import wrap_deg
+from talktrack.types import Flags, Integers, Records
+
+_HANGOVER_COLLARS = 1.5
+_OPTIONAL_COST_DEG, _BARRED_COST_DEG = 100.0, 1e6
+"""In a pairing: more than the widest gate, and more than all other costs together."""
+_NO_TRACK = -2
+"""Not even an empty place has this id."""
 
 
 @dataclass(frozen=True)
@@ -16,10 +23,6 @@ class Rules:
     """A claim this near a talker is right."""
     collar_s: float = 0.24
     """This near a start or stop, and half as long again after a stop, a talker is optional."""
-
-
-def wrap_deg(angle_deg: Floats) -> Floats:
-    return (angle_deg + 180) % 360 - 180
 
 
 class Matching:
@@ -31,7 +34,7 @@ class Matching:
         speaking = truth.speaking & np.isfinite(truth.azimuth_deg)
         self.required: Flags = minimum_filter1d(speaking, 2 * collar + 1, axis=0, mode="constant")
         self.allowed: Flags = maximum_filter1d(speaking, 2 * collar + 1, axis=0, mode="constant")
-        hangover = min(round(1.5 * collar), len(speaking))
+        hangover = min(round(_HANGOVER_COLLARS * collar), len(speaking))
         self.allowed[hangover:] |= speaking[: len(speaking) - hangover]
         self.errors_deg = wrap_deg(claims["azimuth_deg"][:, None] - truth.azimuth_deg[..., None])
         """(ticks, talkers, places)."""
@@ -54,8 +57,9 @@ class Matching:
             # A talker who must be found goes first, and keeps the track that they had.
             had = [self._last_track(place, tick, talker) for talker in range(place.shape[1])]
             same = self.claims["track_id"][tick] == np.array(had)[:, None]
-            cost = gaps[tick] + 100.0 * ~self.required[tick, :, None] - self.rules.gate_deg * same
-            talkers, places = linear_sum_assignment(np.where(near[tick], cost, 1e6))
+            cost = gaps[tick] + _OPTIONAL_COST_DEG * ~self.required[tick, :, None]
+            cost -= self.rules.gate_deg * same
+            talkers, places = linear_sum_assignment(np.where(near[tick], cost, _BARRED_COST_DEG))
             place[tick] = -1
             place[tick, talkers] = np.where(near[tick, talkers, places], places, -1)
         return place
@@ -66,4 +70,4 @@ class Matching:
                 break
             if self.required[before, talker] and place[before, talker] >= 0:
                 return int(self.claims["track_id"][before, place[before, talker]])
-        return -2
+        return _NO_TRACK

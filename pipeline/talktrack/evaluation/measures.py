@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from talktrack.evaluation.matching import Matching, wrap_deg
+from talktrack.evaluation.matching import Matching
 from talktrack.evaluation.truth import TICK_S
 from talktrack.localization.grid import unit_vectors
+from talktrack.output.rotation import wrap_deg
 from talktrack.types import Floats, Integers, Records
 
 ANOMALY_DEG = 5.0
@@ -20,6 +21,9 @@ _LONG_TURN_S = 1.0
 _SHORT_TURN_S = (0.2, 0.5)
 _LEAST_NOISE_STD_DEG = 20.0
 """With few wrong estimates, the noise Gaussian would otherwise take half of the right ones."""
+_LEAST_SPEAKER_STD_DEG = 0.01
+_FIRST_GATE_DEG, _FIRST_SHARES, _EM_STEPS = 10, (0.99, 0.01), 50
+"""EM starts with these shares for the speaker: of the errors within that gate, and of the rest."""
 
 
 @dataclass
@@ -149,9 +153,9 @@ def _ospa(m: Matching) -> Floats:
 
 def fit_speaker_gaussian(errors_deg: Floats) -> tuple[float, float, Floats]:
     """Two Gaussians by EM (2.3.2): the speaker's mean and standard deviation, and its shares."""
-    shares = np.where(np.abs(errors_deg) < 10, 0.99, 0.01)
-    least_std = np.array([0.01, _LEAST_NOISE_STD_DEG])
-    for _ in range(50):
+    shares = np.where(np.abs(errors_deg) < _FIRST_GATE_DEG, *_FIRST_SHARES)
+    least_std = np.array([_LEAST_SPEAKER_STD_DEG, _LEAST_NOISE_STD_DEG])
+    for _ in range(_EM_STEPS):
         both = np.stack([shares, 1 - shares], axis=1) + 1e-12
         mean = errors_deg @ both / both.sum(axis=0)
         squares = (errors_deg[:, None] - mean) ** 2

@@ -7,6 +7,7 @@ import numpy as np
 
 from talktrack.errors import InputError
 from talktrack.output.pictures import BACKDROP, COLOURS, finish_panel, new_figure
+from talktrack.output.rotation import wrap_deg
 from talktrack.types import Floats, Records
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def _draw_track(axes: Any, rows: Records, colour: str, label: str) -> None:
 
 def _broken(time_s: Floats, azimuth_deg: Floats, *more: Floats) -> Floats:
     """The columns, with NaN wherever the line pauses, jumps or wraps."""
-    columns = np.stack([time_s, 180 - (180 - azimuth_deg) % 360, *more])
+    columns = np.stack([time_s, -wrap_deg(-azimuth_deg), *more])
     steps_s = np.diff(time_s)
     pauses = steps_s > _PAUSE_STEPS * (np.median(steps_s) if len(steps_s) else 0)
     breaks = pauses | (np.abs(np.diff(columns[1])) > _JUMP_DEG)

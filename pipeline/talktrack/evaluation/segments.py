@@ -10,7 +10,7 @@ from talktrack.audio.files import Recording
 from talktrack.detection.thresholds import VoiceActivityDetector
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import Table, parse_number, read_lines, split_fields
-from talktrack.evaluation.truth import TICK_S, Truth, bridge_pauses
+from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, bridge_pauses
 from talktrack.settings import Settings
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import spectra
@@ -28,7 +28,7 @@ def read_segments(path: Path, truth: Truth) -> Flags:
             raise InputError(f"{path} names the talker {talker!r}: use {', '.join(truth.talkers)}")
         if not start_s <= end_s:
             raise InputError(f"{path} has a segment from {start_s:g} s that ends before it starts")
-        times_s = truth.times_s + 1e-6
+        times_s = truth.times_s + SAME_TIME_S
         speaking[:, truth.talkers.index(name)] |= (start_s <= times_s) & (times_s < end_s)
     return speaking
 

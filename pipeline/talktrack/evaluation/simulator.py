@@ -15,8 +15,9 @@ from talktrack.errors import InputError
 from talktrack.evaluation import sounds
 from talktrack.evaluation.acoustics import STEP_S, Acoustics
 from talktrack.evaluation.scene import Place, Scene
-from talktrack.evaluation.truth import TICK_S, Truth, angles_deg
+from talktrack.evaluation.truth import TICK_S, Truth
 from talktrack.output.atomic import replacing
+from talktrack.output.rotation import angles_deg
 from talktrack.types import Flags, Floats
 
 

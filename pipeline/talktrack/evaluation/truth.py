@@ -13,9 +13,12 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import Table
 from talktrack.localization.grid import unit_vectors
+from talktrack.output.rotation import angles_deg
 from talktrack.types import Flags, Floats, Integers
 
 TICK_S = 0.02
+SAME_TIME_S = 1e-6
+"""Times this near are one: decimals in a file are not exact as floats."""
 LONGEST_PAUSE_S = 0.3
 LONGEST_S = 86_400
 MOST_TALKERS = 64
@@ -64,12 +67,6 @@ class Truth:
         for (tick, talker), speaking in np.ndenumerate(self.speaking):
             angles = (f"{a[tick, talker]:.2f}" for a in (self.azimuth_deg, self.elevation_deg))
             writer.writerow((f"{tick * TICK_S:.2f}", self.talkers[talker], *angles, int(speaking)))
-
-
-def angles_deg(offsets_m: Floats) -> tuple[Floats, Floats]:
-    """The azimuth and elevation of points (..., 3) from the array's centre."""
-    x, y, z = np.moveaxis(offsets_m, -1, 0)
-    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
 
 
 def bridge_pauses(loud: Flags) -> Flags:

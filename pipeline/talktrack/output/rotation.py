@@ -1,4 +1,4 @@
-"""Move 0° to where the user wants it.
+"""Angles as they are reported: in degrees, with 0° where the user wants it.
 
 The results are turned, and not the array: a turned line of microphones would change the side on
 which it takes talkers to be, and a running tracker would lose its tracks.
@@ -8,6 +8,17 @@ import numpy as np
 
 from talktrack.results import Frame
 from talktrack.types import Floats
+
+
+def wrap_deg(angle_deg: Floats | float) -> Floats:
+    """The same angle in [-180, 180)."""
+    return np.asarray((angle_deg + 180) % 360 - 180)
+
+
+def angles_deg(offsets: Floats) -> tuple[Floats, Floats]:
+    """The azimuth and elevation of points (..., 3) from the array's centre."""
+    x, y, z = np.moveaxis(offsets, -1, 0)
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
 
 
 def rotate_azimuth(azimuth_deg: float, rotate_deg: float) -> float:
