@@ -39,6 +39,9 @@ from talktrack.cli.options import (
 from talktrack.cli.progress import progress_bar
 from talktrack.output.atomic import text_output
 
+_FILE_BLOCK_S, _STREAM_BLOCK_S = 2.0, 0.5
+"""Longer blocks cost less, but a stream's rows wait for them."""
+
 
 class Format(StrEnum):
     CSV = "csv"
@@ -143,7 +146,9 @@ class Tracking:
                 progress_bar(input_name(source), recording.duration_s, shown)
             )
             file.write(header)
-            for block in recording.blocks():
+            for block in recording.blocks(
+                _FILE_BLOCK_S if recording.duration_s else _STREAM_BLOCK_S
+            ):
                 frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
                 file.write(lines(frames))
                 file.flush()
