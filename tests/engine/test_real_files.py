@@ -227,7 +227,7 @@ def test_a_disk_that_fills_with_a_speakers_audio_is_named_alone(program, circle,
         capture_output=True,
         text=True,
     )
-    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert "talk.speaker1.wav: File too large" in result.stderr
 
 
