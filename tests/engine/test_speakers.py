@@ -1,6 +1,7 @@
 """Speakers in the live tracker, and each one's audio."""
 
 import gc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -133,6 +134,16 @@ def test_two_talkers_are_parted_whatever_the_blocks(circle):
         gains = np.abs(np.linalg.lstsq(np.transpose(signals), output)[0])
         assert 20 * np.log10(gains[own] / gains[1 - own]) > 20
         assert stoi(signal, output, RATE) > stoi(signal, audio[:, 0], RATE) + 0.1
+
+
+def test_a_track_at_the_edge_of_an_ignored_sector_gives_no_sound_twice(circle):
+    tracker = Tracker(circle, RATE, Settings(ignore_sectors_deg=[(40, 60)]))
+    tracker.audio = True
+    frames = tracker.process(conversation(circle, [(0.5, 40, voice(3.5))], 4))
+    assert np.diff([bool(frame.tracks) for frame in frames]).sum() > 3  # it comes and goes
+    pieces = [piece for frame in frames for piece in frame.speech]
+    for before, after in pairwise(pieces):
+        assert after.start_s >= before.start_s + len(before.samples) / RATE - 1e-6
 
 
 def test_audio_keeps_its_time_over_lost_samples(circle):

@@ -21,7 +21,9 @@ _PEAK_DECAY = 0.96
 
 
 class Follower:
-    def __init__(self, separator: Separator, framing: Framing, stretch: Stretch) -> None:
+    def __init__(
+        self, separator: Separator, framing: Framing, stretch: Stretch, next_frame: int = 0
+    ) -> None:
         self._separator, self._framing, self.stretch = separator, framing, stretch
         self._slot = separator.slot(stretch.track_id)
         self._bins = np.rint(FREQUENCIES_HZ / separator.spacing_hz).astype(int)
@@ -29,7 +31,7 @@ class Follower:
         """The frames at which the track was active, and the latest of them not yet listened to."""
         self._peak = 0.0
         self._synthesizer: Synthesizer | None = None
-        self._next_frame, self._next_s = 0, 0.0
+        self._next_frame, self._next_s = next_frame, 0.0
         """The first frame that is not yet audio, and the time of the next sample."""
 
     def listen(self, stop_frame: int) -> Features | None:

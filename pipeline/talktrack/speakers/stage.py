@@ -4,7 +4,7 @@ from itertools import permutations
 from typing import Protocol
 
 from talktrack.beams.ownership import Beamformer
-from talktrack.beams.separation import KEPT_FRAMES, Separator
+from talktrack.beams.separation import KEPT_FRAMES, LEAD_FRAMES, Separator
 from talktrack.messages import Beams, Spectrum
 from talktrack.results import Correction, Frame, Speech, Track
 from talktrack.speakers.features import CONTEXT
@@ -40,6 +40,8 @@ class SpeakerStage:
         self.separator = Separator(setup, filters)
         self._beamformer = Beamformer(setup, filters)
         self._followers: dict[int, Follower] = {}
+        self._left_at: dict[int, int] = {}
+        """The frames at which tracks just went: one may return, as from an ignored sector."""
         self._speech: list[Speech] = []
         self._unbroken_from = 0
         self._first_batch = _FIRST_BATCH_S / setup.framing.hop_s
@@ -92,9 +94,12 @@ class SpeakerStage:
 
     def _meet(self, time_s: float, tracks: tuple[Track, ...]) -> None:
         """End the followers whose tracks are gone, and give each new track one."""
+        frame = self.separator.frame
+        self._left_at = {id_: at for id_, at in self._left_at.items() if at > frame - LEAD_FRAMES}
         for track_id in sorted(self._followers.keys() - {track.track_id for track in tracks}):
             follower = self._followers.pop(track_id)
-            self._speech += follower.flush(self.separator.frame)
+            self._speech += follower.flush(frame)
+            self._left_at[track_id] = frame
             self.labeller.close(follower.stretch)
         self._followers = {
             track.track_id: self._followers.get(track.track_id) or self._begin(time_s, track)
@@ -104,7 +109,8 @@ class SpeakerStage:
     def _begin(self, time_s: float, track: Track) -> Follower:
         sighting = Sighting(time_s, track.azimuth_deg, track.azimuth_std_deg)
         self.labeller.open(stretch := Stretch(track.track_id, sighting))
-        return Follower(self.separator, self._framing, stretch)
+        left_at = self._left_at.get(track.track_id, 0)
+        return Follower(self.separator, self._framing, stretch, left_at)
 
     def _follow(self, time_s: float, follower: Follower, track: Track) -> None:
         follower.frames += track.active
