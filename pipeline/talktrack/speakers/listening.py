@@ -1,5 +1,6 @@
 """One channel as voice features, with the frames at which something stands above the noise."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -53,12 +54,25 @@ def power_spectra(blocks: Iterable[Floats]) -> Iterator[Floats]:
 
 def listen(spectra: Iterable[Floats]) -> Heard:
     """From `power_spectra`."""
-    features, bands = [], []
-    for power in spectra:
-        features.append(describe(power))
-        bands.append(np.add.reduceat(power[CONTEXT:-CONTEXT], _BAND_STARTS, axis=1)[:, :-1])
-    joined = np.concatenate(bands)
-    return Heard(Features.join(features), joined.sum(axis=1), _sounding(joined))
+    *features, bands = _joined((*describe(power), _bands(power)) for power in spectra)
+    return Heard(Features(*features), bands.sum(axis=1), _sounding(bands))
+
+
+def _bands(power: Floats) -> Floats:
+    bands: Floats = np.add.reduceat(power[CONTEXT:-CONTEXT], _BAND_STARTS, axis=1)[:, :-1]
+    return bands
+
+
+def _joined(parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    """Each column of `parts`. Buffers grow in place, where `concatenate` would hold all twice."""
+    buffers: defaultdict[int, bytearray] = defaultdict(bytearray)
+    for part in parts:
+        for column, values in enumerate(part):
+            buffers[column] += values.tobytes()
+    return [
+        np.frombuffer(buffer, values.dtype).reshape(-1, *values.shape[1:])
+        for buffer, values in zip(buffers.values(), part, strict=True)
+    ]
 
 
 def _sounding(bands: Floats) -> Flags:
