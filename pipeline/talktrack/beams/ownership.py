@@ -5,6 +5,7 @@ each filter tells how well a plane wave from there fits a bin. Against a diffuse
 follows Beta(1, M - 1) for M microphones, at any frequency and with any geometry.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,11 @@ class _Steering(NamedTuple):
     least_prior: float
     memory: float
     band_bins: int
+    slack_leads: float
+    aims: Integers
+    """(filters, microphones): the leads for which each filter's `weights` were made."""
+    weights: Floats
+    """(filters, microphones, 2, bins): Γ⁻¹a / √(aᴴΓ⁻¹a), for the steering vector a."""
 
 
 class Beamformer:
@@ -86,6 +92,9 @@ class Beamformer:
             settings.least_prior,
             framing.forgetting(settings.memory_s),
             framing.band_bins,
+            math.radians(settings.slack_deg) * (_LEADS // 2),
+            np.full((len(self._beams.fit), len(in_use)), -_LEADS),
+            zeros(len(self._beams.fit), len(in_use), 2, framing.bins),
         )
 
 
@@ -97,15 +106,21 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
         tracked[k] = 0
     if not live:
         return
-    white, energy = _whiten(spectrum.real, spectrum.imag, steering.whitening)
+    energy = _energy(spectrum.real, spectrum.imag, steering.whitening)
     leads = np.empty((len(filters), len(steering.slopes)), np.int64)
     odds = np.ones(len(tracked), np.float32)
     for slot in live:
         toward = axes(filters[slot].azimuth, filters[slot].elevation)[0]
+        turn = 0
         for m in range(len(steering.slopes)):
             lead_s = delay_of(steering.slopes, m, toward)
             leads[slot, m] = int(lead_s / steering.lead_step_s + _LEADS / 2)
-        _fit(white, energy, steering.whitening, steering.waves, leads[slot], fit[slot])
+            turn = max(turn, abs(leads[slot, m] - steering.aims[slot, m]))
+        if turn > steering.slack_leads:
+            _aim(steering.whitening, steering.waves, leads[slot], steering.weights[slot])
+            for m in range(len(steering.slopes)):
+                steering.aims[slot, m] = leads[slot, m]
+        _fit(spectrum.real, spectrum.imag, energy, steering.weights[slot], fit[slot])
         if filters[slot].age_s == 0:
             summary[slot].recent_share = 0
         prior = np.float32(steering.least_prior + summary[slot].recent_share)
@@ -126,40 +141,52 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
 
 
 @kernel
-def _whiten(real: Floats, imag: Floats, whitening: Floats) -> tuple[Floats, Floats]:
-    """Γ⁻¹x as (microphones, 2, bins), and xᴴΓ⁻¹x."""
+def _energy(real: Floats, imag: Floats, whitening: Floats) -> Floats:
+    """xᴴΓ⁻¹x."""
     microphones, bins = real.shape
-    white, energy = np.zeros((microphones, 2, bins), np.float32), np.zeros(bins, np.float32)
+    energy = np.zeros(bins, np.float32)
     for m in range(microphones):
-        for n in range(microphones):
+        for n in range(m + 1):
+            times = np.float32(1 if m == n else 2)
             for k in range(bins):
-                white[m, 0, k] += whitening[m, n, k] * real[n, k]
-                white[m, 1, k] += whitening[m, n, k] * imag[n, k]
-        for k in range(bins):
-            energy[k] += white[m, 0, k] * real[m, k] + white[m, 1, k] * imag[m, k]
-    return white, energy
+                product = real[m, k] * real[n, k] + imag[m, k] * imag[n, k]
+                energy[k] += times * whitening[m, n, k] * product
+    return energy
 
 
 @kernel
-def _fit(
-    white: Floats, energy: Floats, whitening: Floats, waves: Floats, leads: Integers, fit: Floats
-) -> None:
-    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x), for the steering vector a with these leads."""
-    bins = len(fit)
-    real, imag, gain = np.zeros((3, bins), np.float32)
-    for m in range(len(leads)):
-        i = leads[m]
+def _aim(whitening: Floats, waves: Floats, leads: Integers, weights: Floats) -> None:
+    """Make the weights for the steering vector with these leads."""
+    bins = waves.shape[2]
+    gain = np.zeros(bins, np.float32)
+    for m, i in enumerate(leads):
         for k in range(bins):
-            real[k] += waves[i, 0, k] * white[m, 0, k] + waves[i, 1, k] * white[m, 1, k]
-            imag[k] += waves[i, 0, k] * white[m, 1, k] - waves[i, 1, k] * white[m, 0, k]
-            gain[k] += whitening[m, m, k]
-        for n in range(m):
-            j = leads[n]
+            weights[m, 0, k] = weights[m, 1, k] = 0
+        for n, j in enumerate(leads):
             for k in range(bins):
-                agreement = waves[i, 0, k] * waves[j, 0, k] + waves[i, 1, k] * waves[j, 1, k]
-                gain[k] += np.float32(2) * whitening[m, n, k] * agreement
+                weights[m, 0, k] += whitening[m, n, k] * waves[j, 0, k]
+                weights[m, 1, k] += whitening[m, n, k] * waves[j, 1, k]
+        for k in range(bins):
+            gain[k] += weights[m, 0, k] * waves[i, 0, k] + weights[m, 1, k] * waves[i, 1, k]
     for k in range(bins):
-        fit[k] = min((real[k] ** 2 + imag[k] ** 2) / (gain[k] * energy[k] + _SMALL), np.float32(1))
+        gain[k] = np.float32(1) / np.sqrt(gain[k] + _SMALL)
+    for m in range(len(leads)):
+        for k in range(bins):
+            weights[m, 0, k] *= gain[k]
+            weights[m, 1, k] *= gain[k]
+
+
+@kernel
+def _fit(real: Floats, imag: Floats, energy: Floats, weights: Floats, fit: Floats) -> None:
+    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x)."""
+    bins = len(fit)
+    beam_real, beam_imag = np.zeros((2, bins), np.float32)
+    for m in range(len(weights)):
+        for k in range(bins):
+            beam_real[k] += weights[m, 0, k] * real[m, k] + weights[m, 1, k] * imag[m, k]
+            beam_imag[k] += weights[m, 0, k] * imag[m, k] - weights[m, 1, k] * real[m, k]
+    for k in range(bins):
+        fit[k] = min((beam_real[k] ** 2 + beam_imag[k] ** 2) / (energy[k] + _SMALL), np.float32(1))
 
 
 @kernel
