@@ -35,12 +35,12 @@ class Sound(ABC):
     is_stream: bool
     is_cut: bool
     """Whether its header is known to be at odds with its length."""
-    _has_warned = False
+    _may_be_float, _has_warned = True, False
 
     def read(self, samples: int) -> Floats:
         """(samples, channels) at a full scale of 1, all finite. Fewer only at the end."""
         block = self._read(samples)
-        if not (finite := np.isfinite(block)).all():
+        if self._may_be_float and not (finite := np.isfinite(block)).all():
             block[~finite] = 0
             if not self._has_warned:
                 self._has_warned = True
@@ -126,6 +126,7 @@ class _Wav(Sound):
     def __init__(self, name: str, file: io.FileIO, header: Header) -> None:
         self.name, self._file, self._header = name, file, header
         self.sample_rate, self.channels = header.sample_rate, header.channels
+        self._may_be_float = header.encoding.is_float
         self._stated = header.data_bytes // header.stride if header.states_length else None
 
     def close(self) -> None:

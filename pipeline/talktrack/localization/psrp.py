@@ -1,5 +1,7 @@
 """P-SRP (5.4): Algorithm 2, returning every candidate for the classifier to judge."""
 
+import math
+
 import numpy as np
 
 from talktrack.directions import axes, delay_of, fit_step, fold, limit_step
@@ -11,7 +13,9 @@ from talktrack.tdoa.mixtures import Mixtures
 from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Integers, Record, Records
 
-_SOLVES = 4
+_MOST_SOLVES = 4
+_SETTLED = math.radians(0.1)
+"""A step this short ends the climb: a candidate's error is many times as large."""
 
 
 class Psrp(GridLocalizer):
@@ -34,8 +38,9 @@ def _search(
 ) -> int:
     density = _tabulate(components, counts, dominant.shape[1])
     slopes, front, grid, cells, stds = space
+    bounds = np.full(len(cells), np.float32(np.inf))  # discarding only lowers the density
     for found, candidate in enumerate(candidates):
-        point = search.best_point(density, cells)
+        point = search.best_point(density, cells, bounds)
         if point < 0:
             return found
         candidate.azimuth, candidate.elevation = grid[point, 0], grid[point, 1]
@@ -71,7 +76,7 @@ def _climb(
     """Maximize (5.24) by reweighted least squares, on the components that pass (5.27)."""
     residuals, weights = np.zeros(len(slopes)), np.zeros(len(slopes))
     azimuth, elevation = candidate.azimuth, candidate.elevation
-    for _ in range(_SOLVES):
+    for _ in range(_MOST_SOLVES):
         toward, by_azimuth, by_elevation = axes(azimuth, elevation)
         for pair in range(len(slopes)):
             delay = delay_of(slopes, pair, toward)
@@ -90,4 +95,6 @@ def _climb(
                     )
         across, up, _, _ = fit_step(slopes, residuals, weights, by_azimuth, by_elevation)
         azimuth, elevation = azimuth + limit_step(across), elevation + limit_step(up)
+        if math.hypot(across, up) < _SETTLED:
+            break
     candidate.azimuth, candidate.elevation = fold(azimuth, elevation, front)

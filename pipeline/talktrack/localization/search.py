@@ -89,13 +89,19 @@ def dominant_at(dominant: Integers, pair: int, delay: float) -> int:
 
 
 @kernel
-def best_point(table: Floats, cells: Integers) -> int:
-    """The grid point with the highest sum over the pairs, or -1 if none is positive."""
+def best_point(table: Floats, cells: Integers, bounds: Floats) -> int:
+    """The grid point with the highest sum over the pairs, or -1 if none is positive.
+
+    No point's sum exceeds its `bounds`, which become the sums that are taken.
+    """
     flat, best, best_sum = table.reshape(-1), -1, np.float32(0)
     for point in range(len(cells)):
+        if bounds[point] <= best_sum:
+            continue
         total = np.float32(0)
         for pair in range(cells.shape[1]):
             total += flat[cells[point, pair]]
+        bounds[point] = total
         if total > best_sum:
             best, best_sum = point, total
     return best

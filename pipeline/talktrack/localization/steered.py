@@ -55,7 +55,7 @@ def _search(
                 # C-SRP scores a region by the whole mass of its intervals (5.34).
                 mass = components[pair, k].weight if k >= 0 else 0.0
                 table[pair, lag] = boost * (mass if method == _CSRP else gcc[pair, lag])
-        point = search.best_point(table, space.cells)
+        point = search.best_point(table, space.cells, np.full(len(space.cells), np.float32(np.inf)))
         if point < 0:
             return found
         if method == _MCCC:

@@ -47,7 +47,7 @@ class TdoaSettings(Document):
     """The time constant of the GCCs."""
     search_period_s: Seconds = 0.048
     """The time between GCCs, and so between searches. Beams move the tracks at every frame."""
-    quiet_weight: Share = 0.01
+    quiet_weight: Share = 0.02
     """With a mean bin weight below this, nothing stands above the noise, and there is no search."""
     weight_offset: float = Field(default=0.08, ge=0.001, le=1)
     """Added to the mean bin weight that divides the GCCs, so that quiet frames score low."""
