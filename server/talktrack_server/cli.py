@@ -131,7 +131,7 @@ def serve(
     from talktrack.audio.pipe import Pipe
     from talktrack.audio.recorder import check_target
     from talktrack.audio.replay import Replay
-    from talktrack_server.gate import Access
+    from talktrack_server.routes.gate import Access
 
     access = Access.choose(host, token, allow_origin or ())
     geometry = load_array(array)

@@ -17,9 +17,9 @@ from talktrack.audio.sources import Source
 from talktrack.errors import InputError
 from talktrack.tracker import compile_kernels
 from talktrack_server import limits
-from talktrack_server.app import create_app
-from talktrack_server.gate import Access
-from talktrack_server.link import Wire
+from talktrack_server.delivery.link import Wire
+from talktrack_server.routes.app import create_app
+from talktrack_server.routes.gate import Access
 from talktrack_server.service import Plan, Service
 
 _log = logging.getLogger("talktrack")

@@ -24,10 +24,10 @@ from talktrack.results import Frame, Speech
 from talktrack.settings import Settings
 from talktrack.tracker import Tracker
 from talktrack_server import protocol
-from talktrack_server.audience import Audience
-from talktrack_server.narrator import Narrator, is_due
-from talktrack_server.outbox import Outbox
-from talktrack_server.speech import held_back
+from talktrack_server.delivery.audience import Audience
+from talktrack_server.delivery.outbox import Outbox
+from talktrack_server.narration.narrator import Narrator, is_due
+from talktrack_server.narration.speech import held_back
 
 _log = logging.getLogger("talktrack")
 _UNPUBLISHED_BLOCKS = 32

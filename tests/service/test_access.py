@@ -9,7 +9,7 @@ from websockets.sync.client import connect
 
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
-from talktrack_server.gate import Access
+from talktrack_server.routes.gate import Access
 
 
 def handshake(server, path="/v1/tracks", host=None, **options):

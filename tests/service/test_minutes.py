@@ -6,8 +6,8 @@ import pytest
 from talktrack.errors import InputError
 from talktrack.results import Correction, Frame, Speech, Track
 from talktrack_server import limits, protocol
-from talktrack_server.minutes import Minutes
-from talktrack_server.speech import Listener
+from talktrack_server.narration.minutes import Minutes
+from talktrack_server.narration.speech import Listener
 
 
 def frame(time_s, speakers, *corrections):

@@ -8,8 +8,8 @@ from websockets.exceptions import ConnectionClosed
 
 from talktrack import demo
 from talktrack_server import limits
-from talktrack_server.link import Hangup
-from talktrack_server.outbox import Outbox
+from talktrack_server.delivery.link import Hangup
+from talktrack_server.delivery.outbox import Outbox
 from talktrack_server.protocol import Subscribe
 
 LIMITS = "from talktrack_server import limits\n"

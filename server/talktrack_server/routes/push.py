@@ -13,10 +13,10 @@ from talktrack.errors import InputError
 from talktrack.results import Frame
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
-from talktrack_server.link import Hangup, Link
-from talktrack_server.narrator import Narrator, encode, is_due
+from talktrack_server.delivery.link import Hangup, Link
+from talktrack_server.narration.narrator import Narrator, encode, is_due
+from talktrack_server.narration.speech import Listener, check_allowed, held_back
 from talktrack_server.service import Plan, Service
-from talktrack_server.speech import Listener, check_allowed, held_back
 
 _PIECE_S = 0.25
 """A long message is tracked in pieces, so that its frames do not hold up the event loop."""

@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from talktrack_server import limits
-from talktrack_server.link import Hangup
+from talktrack_server.delivery.link import Hangup
 from talktrack_server.protocol import Close, Subscribe
 
 

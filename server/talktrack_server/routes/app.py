@@ -12,12 +12,12 @@ from fastapi.staticfiles import StaticFiles
 
 from talktrack.errors import InputError
 from talktrack_server import protocol
-from talktrack_server.gate import Access, Gate
-from talktrack_server.link import Hangup, Link
-from talktrack_server.preview import Preview
-from talktrack_server.push import push
+from talktrack_server.delivery.link import Hangup, Link
+from talktrack_server.routes.gate import Access, Gate
+from talktrack_server.routes.preview import Preview
+from talktrack_server.routes.push import push
+from talktrack_server.routes.watch import watch
 from talktrack_server.service import Service
-from talktrack_server.watch import watch
 from talktrack_web import STATIC
 
 _UNHEALTHY = ("starting", "disconnected", "failed")

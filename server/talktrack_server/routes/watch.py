@@ -6,8 +6,8 @@ from starlette.datastructures import QueryParams
 
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
-from talktrack_server.link import Hangup, Link
-from talktrack_server.outbox import Outbox
+from talktrack_server.delivery.link import Hangup, Link
+from talktrack_server.delivery.outbox import Outbox
 from talktrack_server.service import Service
 
 

@@ -12,7 +12,7 @@ from talktrack.results import Candidate, Frame
 from talktrack.tracker import Tracker
 from talktrack.types import Floats
 from talktrack_server import protocol
-from talktrack_server.minutes import Minutes
+from talktrack_server.narration.minutes import Minutes
 
 _DETAILS = frozenset(get_args(protocol.Detail))
 _CANDIDATES_KEPT_S = 0.06

@@ -3,9 +3,9 @@
 from talktrack.errors import InputError
 from talktrack.results import Frame
 from talktrack_server import limits, protocol
-from talktrack_server.narrator import Narrator, encode
-from talktrack_server.outbox import Outbox
-from talktrack_server.speech import Listener, check_allowed
+from talktrack_server.delivery.outbox import Outbox
+from talktrack_server.narration.narrator import Narrator, encode
+from talktrack_server.narration.speech import Listener, check_allowed
 
 
 class Audience:

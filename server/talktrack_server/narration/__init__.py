@@ -1,0 +1,1 @@
+"""What there is to tell: a tracker's frames, as the protocol's messages."""
