@@ -131,6 +131,7 @@ def serve(
     from talktrack.audio.pipe import Pipe
     from talktrack.audio.recorder import check_target
     from talktrack.audio.replay import Replay
+    from talktrack_server.plan import Plan
     from talktrack_server.routes.gate import Access
 
     access = Access.choose(host, token, allow_origin or ())
@@ -165,7 +166,6 @@ def serve(
         source = Replay(recording, speed, loop, paused)
 
     from talktrack_server.run import run  # only now, so that a mistake is named at once
-    from talktrack_server.service import Plan
 
     plan = Plan(geometry, settings, rotate, record, overwrite, allow_audio)
     run(source, plan, access, port, open_view)

@@ -1,4 +1,4 @@
-"""What the service accepts, and how long it waits. docs/protocol.md states each."""
+"""What the service accepts, and how long it waits. docs/protocol.md states what a client meets."""
 
 CLIENTS = 500
 PUSH_CLIENTS = 8
@@ -28,3 +28,5 @@ STALL_S = 20.0
 """A client that reads nothing for this long is closed."""
 PUSH_IDLE_S = 60.0
 """The same for a pushing client that sends nothing, or reads nothing."""
+FAREWELL_S = 5.0
+"""How long a stop waits for the source to close, and for the clients' last messages to leave."""

@@ -18,9 +18,10 @@ from talktrack.errors import InputError
 from talktrack.tracker import compile_kernels
 from talktrack_server import limits
 from talktrack_server.delivery.link import Wire
+from talktrack_server.plan import Plan
 from talktrack_server.routes.app import create_app
 from talktrack_server.routes.gate import Access
-from talktrack_server.service import Plan, Service
+from talktrack_server.service import Service
 
 _log = logging.getLogger("talktrack")
 

@@ -74,6 +74,8 @@ def test_a_whole_replay(serve, demo_rows, demo_pcm, tmp_path):
     validator = jsonschema.Draft202012Validator(SCHEMA)
     for message in sparse.seen:
         validator.validate(message)
+    for frame in few:  # frames are written without their model
+        assert protocol.Frame(**frame).model_dump(exclude_unset=True) == frame
     assert not validator.is_valid({"type": "frame", "time_s": 1})
 
     assert server.get("/healthz")[0] == 200

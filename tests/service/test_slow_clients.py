@@ -10,7 +10,6 @@ from talktrack import demo
 from talktrack_server import limits
 from talktrack_server.delivery.link import Hangup
 from talktrack_server.delivery.outbox import Outbox
-from talktrack_server.protocol import Subscribe
 
 LIMITS = "from talktrack_server import limits\n"
 
@@ -69,7 +68,7 @@ def test_clients_that_vanish_leave_no_trace(serve, demo_pcm):
 
 
 def test_an_outbox_is_bounded_and_never_drops_an_event_in_silence():
-    outbox = Outbox(Subscribe(max_lag_s=60), speed=1)
+    outbox = Outbox(max_lag_s=60)
     outbox.put_event("first")
     for number in range(limits.QUEUED_FRAMES + 5):
         outbox.put_frame(str(number))

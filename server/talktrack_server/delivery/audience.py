@@ -1,69 +1,112 @@
-"""The clients of /v1/tracks: what they want between them, and what each one is sent."""
+"""The clients of one tracker: what they want between them, and what each one is sent."""
+
+import math
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from talktrack.errors import InputError
-from talktrack.results import Frame
+from talktrack.results import Frame, Speech
 from talktrack_server import limits, protocol
-from talktrack_server.delivery.outbox import Outbox
-from talktrack_server.narration.narrator import Narrator, encode
-from talktrack_server.narration.speech import Listener, check_allowed
+from talktrack_server.narration.narrator import Narrator
+from talktrack_server.narration.speech import Listener
+
+_ROUNDING = 1e-6
+"""Of a period: a frame at its very end must not count as just before it."""
 
 
-class Audience:
-    """The event loop changes it. The tracker's thread reads only the wishes."""
+class Recipient(Protocol):
+    """Takes JSON text, and never waits."""
+
+    def put_frame(self, text: str) -> None: ...
+
+    def put_event(self, text: str) -> None: ...
+
+
+Client = TypeVar("Client", bound=Recipient)
+
+
+class _Wish(NamedTuple):
+    rate_hz: float | None
+    """Per second of audio, which a fast replay makes shorter than the client's."""
+    details: frozenset[protocol.Detail]
+
+
+class Audience(Generic[Client]):
+    """One thread changes it. Another may read `wants_details`, `wants_audio` and `due_rates`."""
 
     def __init__(self, narrator: Narrator) -> None:
         self._narrator = narrator
-        self.outboxes: set[Outbox] = set()
-        self.listeners: dict[Outbox, Listener] = {}
+        self.clients: dict[Client, _Wish] = {}
+        self.listeners: dict[Client, Listener] = {}
         self._tally_wishes()
 
-    def subscribe(self, outbox: Outbox, subscription: protocol.Subscribe) -> None:
+    def subscribe(self, client: Client, selection: protocol.Selection) -> None:
         """Add a client, or change what it gets. A refusal changes nothing."""
-        if subscription.speech:
-            self._listen(outbox, subscription.speech)
+        if selection.speech:
+            self._listen(client, selection.speech)
         else:
-            self.listeners.pop(outbox, None)
-        outbox.subscribe(subscription)
-        self.outboxes.add(outbox)
+            self.listeners.pop(client, None)
+        rate_hz = selection.rate_hz and selection.rate_hz / self._narrator.source.speed
+        self.clients[client] = _Wish(rate_hz, selection.details)
         self._tally_wishes()
 
-    def remove(self, outbox: Outbox) -> None:
-        self.outboxes.remove(outbox)
-        self.listeners.pop(outbox, None)
+    def remove(self, client: Client) -> None:
+        del self.clients[client]
+        self.listeners.pop(client, None)
         self._tally_wishes()
+
+    def due_rates(self, before_s: float, time_s: float) -> list[float | None]:
+        """Those at which a client wants a frame from after `before_s` up to `time_s`."""
+        return [
+            hz
+            for hz in self._rates_hz
+            if hz is None
+            or not before_s
+            or math.floor(before_s * hz + _ROUNDING) != math.floor(time_s * hz + _ROUNDING)
+        ]
+
+    def tell(self, frame: Frame, position_s: float | None = None) -> None:
+        """The tracker's next frame: its speech, its events, and itself to those who are due one."""
+        due = self.due_rates(self._narrator.time_s, frame.time_s)
+        self._send_speech(frame)
+        self.announce(*self._narrator.advance(frame))
+        texts: dict[frozenset[protocol.Detail], str] = {}
+        for client, (rate_hz, details) in self.clients.items() if due else ():
+            if rate_hz in due:
+                if details not in texts:
+                    texts[details] = self._narrator.frame_json(details, position_s)
+                client.put_frame(texts[details])
+
+    def end_tracks(self, last_speech: tuple[Speech, ...]) -> None:
+        """For when the audio stops."""
+        self._send_speech(Frame(self._narrator.time_s, (), speech=last_speech))
+        self.announce(*self._narrator.end_tracks())
 
     def announce(self, *events: protocol.Event) -> None:
         for event in events:
             text = event.model_dump_json()
-            for outbox in self.outboxes:
-                outbox.put_event(text)
+            for client in self.clients:
+                client.put_event(text)
 
-    def send_frame(self, frame: protocol.Frame, rates_hz: set[float | None]) -> None:
-        texts: dict[frozenset[protocol.Detail], str] = {}
-        for outbox in self.outboxes:
-            if outbox.rate_hz in rates_hz:
-                details = outbox.subscription.details
-                if details not in texts:
-                    texts[details] = encode(frame, details)
-                outbox.put_frame(texts[details])
-
-    def send_speech(self, frame: Frame) -> None:
+    def _send_speech(self, frame: Frame) -> None:
         """As events, so that none is dropped."""
-        for outbox, listener in self.listeners.items():
+        for client, listener in self.listeners.items():
             for piece in listener.hear(frame):
-                outbox.put_event(piece.model_dump_json())
+                client.put_event(piece.model_dump_json())
 
-    def _listen(self, outbox: Outbox, wanted: protocol.Voices) -> None:
-        check_allowed(self._narrator.audio_allowed)
+    def _listen(self, client: Client, wanted: protocol.Voices) -> None:
+        if not self._narrator.audio_allowed:
+            raise InputError(
+                "speech: this server sends no audio, unless started with --allow-audio"
+            )
         if wanted != "all" and self._narrator.minutes:
             wanted = self._narrator.minutes.current_id(wanted)
-        listener = self.listeners.get(outbox)
+        listener = self.listeners.get(client)
         if not listener and len(self.listeners) >= limits.LISTENERS:
             raise InputError(f"speech: {limits.LISTENERS} clients are listening already")
         if not listener or listener.wanted != wanted:
-            self.listeners[outbox] = Listener(wanted)
+            self.listeners[client] = Listener(wanted)
 
     def _tally_wishes(self) -> None:
-        self.wants_details = any(outbox.subscription.details for outbox in self.outboxes)
+        self.wants_details = any(wish.details for wish in self.clients.values())
         self.wants_audio = bool(self.listeners)
-        self.rates_hz = frozenset(outbox.rate_hz for outbox in self.outboxes)
+        self._rates_hz = frozenset(wish.rate_hz for wish in self.clients.values())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from talktrack_server import limits
 from talktrack_server.delivery.link import Hangup
-from talktrack_server.protocol import Close, Subscribe
+from talktrack_server.protocol import Close
 
 
 class _Letter(NamedTuple):
@@ -20,19 +20,13 @@ class _Letter(NamedTuple):
 class Outbox:
     """Keeps the order of frames and events. Stale frames are dropped, and events never."""
 
-    def __init__(self, subscription: Subscribe, speed: float) -> None:
-        self._speed = speed
+    def __init__(self, max_lag_s: float) -> None:
+        self.max_lag_s = max_lag_s
         self._frames: deque[_Letter] = deque(maxlen=limits.QUEUED_FRAMES)
         self._events: deque[_Letter] = deque()
         self._order = count()
         self._filled = asyncio.Event()
         self._overflowed = False
-        self.subscribe(subscription)
-
-    def subscribe(self, subscription: Subscribe) -> None:
-        self.subscription = subscription
-        self.rate_hz = subscription.rate_hz and subscription.rate_hz / self._speed
-        """Per second of audio, which a fast replay makes shorter than the client's."""
 
     @property
     def empty(self) -> bool:
@@ -40,7 +34,7 @@ class Outbox:
 
     def put_frame(self, text: str) -> None:
         now_s = time.monotonic()
-        if self._frames and now_s - self._frames[0].queued_s > self.subscription.max_lag_s:
+        if self._frames and now_s - self._frames[0].queued_s > self.max_lag_s:
             self._frames.clear()
         self._frames.append(_Letter(next(self._order), now_s, text))
         self._filled.set()

@@ -1,10 +1,10 @@
 """Tell one tracker's results as the protocol's messages."""
 
-import math
-import time
 import uuid
 from collections import deque
-from typing import Literal, get_args
+from typing import Literal
+
+from pydantic_core import to_json
 
 from talktrack.output.rotation import rotate_azimuth, rotate_frame, rotate_map, rotate_points
 from talktrack.output.tables import row
@@ -12,9 +12,9 @@ from talktrack.results import Candidate, Frame
 from talktrack.tracker import Tracker
 from talktrack.types import Floats
 from talktrack_server import protocol
+from talktrack_server.narration.load import LoadMeter
 from talktrack_server.narration.minutes import Minutes
 
-_DETAILS = frozenset(get_args(protocol.Detail))
 _CANDIDATES_KEPT_S = 0.06
 """Long enough that a client at 20 frames a second sees every search."""
 
@@ -30,7 +30,7 @@ class Narrator:
         self.audio_allowed = audio_allowed
         self.rotate_deg = rotate_azimuth(rotate_deg, 0)
         self.status = protocol.Status(state="starting")
-        self.time_zero_unix_s = round(time.time(), 3)
+        self.load = LoadMeter()
         self._run_id, self._hop_s = str(uuid.uuid4()), tracker.hop_s
         self._number, self._frame = -1, Frame(0.0, ())
         self._candidates: deque[tuple[float, Candidate]] = deque()
@@ -42,7 +42,7 @@ class Narrator:
     def hello(self, turns_since_s: float | None = None) -> protocol.Hello:
         hello = protocol.Hello(
             run_id=self._run_id,
-            time_zero_unix_s=self.time_zero_unix_s,
+            time_zero_unix_s=self.load.time_zero_unix_s,
             frame_rate_hz=round(1 / self._hop_s, 6),
             array=self._geometry(),
             source=self.source,
@@ -77,19 +77,18 @@ class Narrator:
         before, self._frame = self._frame, self._frame._replace(tracks=(), corrections=())
         return self._changes(before)
 
-    def frame(self, position_s: float | None = None) -> protocol.Frame:
-        """The newest frame. It is made only if a client wants it."""
+    def frame_json(self, details: frozenset[protocol.Detail], position_s: float | None) -> str:
+        """The newest frame as a `protocol.Frame`, whose checks would cost more than the text."""
         frame = rotate_frame(self._frame, self.rotate_deg)
-        values: dict[str, object] = {
-            "number": self._number,
-            "time_s": frame.time_s,
-            "position_s": position_s,
-            "tracks": [row(frame, track) for track in frame.tracks],
-            "talker_count": frame.talker_count,
-        }
-        if details := frame.details:
-            values["power_map"] = _short(rotate_map(details.power_map, self.rotate_deg), 3)
-            values["levels_dbfs"] = _short(details.levels_dbfs, 1)
+        values: dict[str, object] = {"type": "frame", "number": self._number}
+        values["time_s"] = frame.time_s
+        if position_s is not None:
+            values["position_s"] = position_s
+        values["tracks"] = [row(frame, track) for track in frame.tracks]
+        values["talker_count"] = frame.talker_count
+        if frame.details and "power_map" in details:
+            values["power_map"] = _short(rotate_map(frame.details.power_map, self.rotate_deg), 3)
+        if frame.details and "candidates" in details:
             values["candidates"] = [
                 {
                     "time_s": searched_s,
@@ -99,7 +98,9 @@ class Narrator:
                 }
                 for searched_s, candidate in self._candidates
             ]
-        return protocol.Frame.model_validate(values)
+        if frame.details and "levels_dbfs" in details:
+            values["levels_dbfs"] = _short(frame.details.levels_dbfs, 1)
+        return to_json(values, inf_nan_mode="null").decode()
 
     def _tracks(self, frame: Frame) -> list[protocol.Track]:
         tracks = rotate_frame(frame, self.rotate_deg).tracks
@@ -151,19 +152,6 @@ class Narrator:
             dimensions=array.dimensions,
             front=(rotate_points(array.front, self.rotate_deg).round(6) + 0).tolist(),
         )
-
-
-def is_due(rate_hz: float | None, before_s: float, time_s: float) -> bool:
-    """Whether a client at this rate wants a frame from after `before_s` up to `time_s`."""
-    if rate_hz is None or not before_s:
-        return True
-    return math.floor(before_s * rate_hz + 1e-6) != math.floor(time_s * rate_hz + 1e-6)
-
-
-def encode(frame: protocol.Frame, details: frozenset[protocol.Detail]) -> str:
-    """The frame as JSON, with only the details that were asked for."""
-    absent = {key for key in ("position_s", *details) if getattr(frame, key) is None}
-    return frame.model_dump_json(exclude=absent | (_DETAILS - details))
 
 
 def _short(values: Floats, decimals: int) -> object:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 
-from talktrack.errors import InputError
 from talktrack.results import Correction, Frame, Speech, Turn
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
@@ -36,11 +35,6 @@ class Listener:
             else:
                 self._held.append((piece, time_s))
         return heard
-
-
-def check_allowed(audio_allowed: bool) -> None:
-    if not audio_allowed:
-        raise InputError("speech: this server sends no audio, unless started with --allow-audio")
 
 
 def held_back(tracker: Tracker) -> tuple[Speech, ...]:

@@ -40,7 +40,9 @@ def create_app(service: Service, access: Access) -> Gate:
 
     @app.get("/v1/state")
     async def state() -> protocol.ServiceState:
-        return protocol.ServiceState(**dict(service.narrator.hello()), load=service.load)
+        return protocol.ServiceState(
+            **dict(service.narrator.hello()), load=service.narrator.load.newest
+        )
 
     @app.get("/v1/schema")
     def schema() -> dict[str, Any]:

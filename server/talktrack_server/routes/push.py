@@ -10,13 +10,14 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import PRESETS, load_array
 from talktrack.audio.pcm import Decoder
 from talktrack.errors import InputError
-from talktrack.results import Frame
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
+from talktrack_server.delivery.audience import Audience
 from talktrack_server.delivery.link import Hangup, Link
-from talktrack_server.narration.narrator import Narrator, encode, is_due
-from talktrack_server.narration.speech import Listener, check_allowed, held_back
-from talktrack_server.service import Plan, Service
+from talktrack_server.narration.narrator import Narrator
+from talktrack_server.narration.speech import held_back
+from talktrack_server.plan import Plan
+from talktrack_server.service import Service
 
 _PIECE_S = 0.25
 """A long message is tracked in pieces, so that its frames do not hold up the event loop."""
@@ -31,7 +32,7 @@ async def push(link: Link, service: Service) -> None:
         if not isinstance(start, protocol.Start):
             raise InputError('first send {"type": "start"} with format, sample_rate_hz, channels')
         stream = await asyncio.to_thread(_Stream, start, service.plan)
-        await _send(link, [stream.narrator.hello().model_dump_json()])
+        await _send(link, [stream.hello.model_dump_json()])
         while isinstance(message := await _receive(link), bytes):
             for begin in range(0, len(message), stream.piece_bytes):
                 piece = message[begin : begin + stream.piece_bytes]
@@ -44,9 +45,9 @@ async def push(link: Link, service: Service) -> None:
 
 
 class _Stream:
+    """One client's tracker, and an audience whose only member it is."""
+
     def __init__(self, start: protocol.Start, plan: Plan) -> None:
-        if start.speech:
-            check_allowed(plan.allow_audio)
         if start.array is not None:  # the server's angles mean nothing on another array
             settings = plan.settings.model_copy(update={"ignore_sectors_deg": ()})
             plan = plan._replace(array=_load_array(start.array), settings=settings, rotate_deg=0)
@@ -56,39 +57,39 @@ class _Stream:
         self._tracker = tracker = Tracker(
             array, start.sample_rate_hz, plan.settings, log_faults=False
         )
-        tracker.details, tracker.audio = bool(start.details), bool(start.speech)
-        self._listener = Listener(start.speech) if start.speech else None
         tracker.sensitivity = start.sensitivity or tracker.sensitivity
         rotate_deg = plan.rotate_deg if start.rotate_deg is None else start.rotate_deg
         source = protocol.SourceInfo(
             kind="push", sample_rate_hz=start.sample_rate_hz, channels=start.channels
         )
-        self.narrator = Narrator(tracker, source, rotate_deg, plan.allow_audio)
-        self.narrator.change_status(state="running")
+        self._narrator = Narrator(tracker, source, rotate_deg, plan.allow_audio)
+        self._narrator.change_status(state="running")
+        self.hello = self._narrator.hello()
+        self._audience = audience = Audience[_Stream](self._narrator)
+        audience.subscribe(self, start)
+        tracker.details, tracker.audio = audience.wants_details, audience.wants_audio
         self._decoder = Decoder(start.format, start.channels)
-        self._details, self._rate_hz = start.details, start.rate_hz
         self.piece_bytes = round(_PIECE_S * start.sample_rate_hz) * self._decoder.stride
+        self._texts: list[str] = []
+
+    def put_event(self, text: str) -> None:
+        self._texts.append(text)
+
+    put_frame = put_event
 
     def track(self, data: bytes) -> list[str]:
-        texts = []
+        self._texts = []
         for frame in self._tracker.process(self._decoder.decode(data)):
-            wanted = is_due(self._rate_hz, self.narrator.time_s, frame.time_s)
-            events = *self._speech(frame), *self.narrator.advance(frame)
-            texts += [event.model_dump_json() for event in events]
-            if wanted:
-                texts.append(encode(self.narrator.frame(), self._details))
-        return texts
+            self._audience.tell(frame)
+        return self._texts
 
     def finish(self) -> list[str]:
-        warning = "the audio ended inside a sample: check its format and channels"
-        status = self.narrator.change_status(
-            state="ended", warning=warning if self._decoder.pending else ""
-        )
-        speech = self._speech(Frame(self.narrator.time_s, (), speech=held_back(self._tracker)))
-        return [event.model_dump_json() for event in (*speech, *self.narrator.end_tracks(), status)]
-
-    def _speech(self, frame: Frame) -> list[protocol.Speech]:
-        return self._listener.hear(frame) if self._listener else []
+        self._texts = []
+        self._audience.end_tracks(held_back(self._tracker))
+        cut = "the audio ended inside a sample: check its format and channels"
+        warning = cut if self._decoder.pending else ""
+        self._audience.announce(self._narrator.change_status(state="ended", warning=warning))
+        return self._texts
 
 
 def _load_array(asked: MicrophoneArray | str) -> MicrophoneArray:

@@ -1,6 +1,7 @@
 """/v1/tracks: a client watches the server's own source."""
 
 import asyncio
+import logging
 
 from starlette.datastructures import QueryParams
 
@@ -10,14 +11,23 @@ from talktrack_server.delivery.link import Hangup, Link
 from talktrack_server.delivery.outbox import Outbox
 from talktrack_server.service import Service
 
+_log = logging.getLogger("talktrack")
 
-async def watch(link: Link, query: QueryParams, service: Service) -> None:
-    if len(service.audience.outboxes) >= limits.CLIENTS:
+
+async def watch(link: Link, parameters: QueryParams, service: Service) -> None:
+    if len(service.audience.clients) >= limits.CLIENTS:
         raise Hangup(protocol.Close.FULL, f"the server has its {limits.CLIENTS} clients")
-    with service.client(_parse(query)) as outbox:
+    query = _parse(parameters)
+    outbox = Outbox(query.max_lag_s)
+    # With no wait between these two, the client gets all that follows from the hello's state.
+    outbox.put_event(service.narrator.hello(query.turns_since_s).model_dump_json())
+    service.audience.subscribe(outbox, query)
+    try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_send(link, outbox))
             tasks.create_task(_listen(link, outbox, service))
+    finally:
+        service.audience.remove(outbox)
 
 
 def _parse(query: QueryParams) -> protocol.Query:
@@ -38,8 +48,34 @@ async def _listen(link: Link, outbox: Outbox, service: Service) -> None:
         try:
             if isinstance(message, bytes):
                 raise InputError("/v1/tracks takes JSON text: send audio to /v1/push")
-            service.obey(protocol.parse_request(message), outbox)
+            _obey(protocol.parse_request(message), outbox, service)
         except InputError as error:
             outbox.put_event(protocol.Error(detail=str(error)).model_dump_json())
         # A request can become an event for everyone, so a flood of them must not reach others.
         await asyncio.sleep(1 / limits.REQUESTS_PER_S)
+
+
+def _obey(request: protocol.ClientMessage, outbox: Outbox, service: Service) -> None:
+    narrator, audience, replay = service.narrator, service.audience, service.replay
+    match request:
+        case protocol.Subscribe():
+            audience.subscribe(outbox, request)
+            outbox.max_lag_s = request.max_lag_s
+        case protocol.Name() if narrator.minutes:
+            audience.announce(narrator.minutes.name(request))
+        case protocol.Name():
+            raise InputError("there is nobody to name: this server has speakers turned off")
+        case protocol.Tune():
+            audience.announce(narrator.tune(request))
+            if request.rotate_deg is not None:
+                _log.info("0° has moved: --rotate %g keeps it.", narrator.rotate_deg)
+        case protocol.Transport(type="pause") if replay:
+            replay.pause()
+        case protocol.Transport() if replay:
+            replay.play()
+        case protocol.Seek() if replay:
+            replay.seek(request.position_s)
+        case protocol.Transport() | protocol.Seek():
+            raise InputError(f"{request.type} works only in the replay of a recording")
+        case _:
+            raise InputError(f"{request.type} belongs on /v1/push")
