@@ -6,10 +6,12 @@ Capture, computing and the clients each have a thread, and a bounded queue lies 
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from talktrack.audio.recorder import Recorder
+from talktrack.audio.replay import Replay
 from talktrack.audio.sources import Block, Notice, Source, gather
 from talktrack.errors import InputError
 from talktrack.results import Frame, Speech
@@ -83,6 +85,7 @@ class Feed:
                 else:
                     lost, expected = item.first - expected, item.end
                     self._post(publisher.publish, item, lost, self._track(item, lost))
+                    self._rest(item)
         except Exception as error:
             if not isinstance(error, InputError):
                 _log.exception("The tracker failed.")
@@ -105,6 +108,19 @@ class Feed:
         if time_s - before_s >= _LONGEST_WAIT_S:
             return True
         return bool(self._publisher.audience.due_rates(before_s, time_s))
+
+    def _rest(self, block: Block) -> None:
+        """Sleep through a replay's hops that nobody awaits: a wake-up costs as much as a hop.
+
+        A live source's blocks can come in bursts, so there a rest could delay a frame.
+        """
+        if isinstance(self._source, Replay) and self._source.speed >= 1:
+            end = block.end + self._tracker.hop_samples
+            while not self._is_awaited(block.end, end):
+                end += self._tracker.hop_samples
+            span_s = (end - block.end) / self._source.sample_rate / self._source.speed
+            if (rest_s := block.arrived_s + span_s - time.monotonic()) > 0:
+                time.sleep(rest_s)
 
     def _post(self, function: Callable[..., None], *arguments: object) -> None:
         """Hand work to the event loop."""
