@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.jit import direct, kernel
 from talktrack.localization.power_map import AZIMUTHS, PowerMapper
 from talktrack.messages import Step
 from talktrack.results import Candidate, Details
 from talktrack.tdoa.lags import Lags
-from talktrack.types import Complexes
+from talktrack.types import Complexes, Floats
 
 _FADE = np.float32(0.9)
 """What is left of the power map after a frame with no search."""
@@ -21,15 +22,25 @@ class Inspector:
     def __init__(self, array: MicrophoneArray, lags: Lags) -> None:
         self._mapper = PowerMapper(array, lags)
         self._power_map = np.zeros(AZIMUTHS, np.float32)
+        self._levels_dbfs = direct(_levels_dbfs)
 
     def describe(self, transform: Complexes, step: Step) -> Details:
         _, correlation, candidates, _ = step
         self._power_map = self._mapper.scan(correlation) if correlation else _FADE * self._power_map
-        parts = transform.view(np.float32)
-        power = np.einsum("mk,mk->m", parts, parts) * (2 / _HANN_POWER)  # Parseval, one-sided
-        judged = (
+        judged = [
             Candidate(math.degrees(azimuth), math.degrees(elevation), log_odds >= 0)
             for azimuth, elevation, *_, log_odds in candidates.tolist()
-        )
-        levels_dbfs = 10 * np.log10(np.maximum(power, 10 ** (_SILENCE_DBFS / 10)))
-        return Details(tuple(judged), self._power_map, levels_dbfs)
+        ]
+        return Details(tuple(judged), self._power_map, self._levels_dbfs(transform))
+
+
+@kernel
+def _levels_dbfs(transform: Complexes) -> Floats:
+    """Each microphone's power, by Parseval's theorem on the one-sided spectrum."""
+    levels = np.empty(len(transform), np.float32)
+    for microphone in range(len(transform)):
+        total = np.float32(0)
+        for value in transform[microphone]:
+            total += value.real**2 + value.imag**2
+        levels[microphone] = max(10 * np.log10(2 * total / _HANN_POWER), _SILENCE_DBFS)
+    return levels
