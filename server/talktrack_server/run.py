@@ -10,6 +10,7 @@ import sys
 import threading
 import webbrowser
 from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 
@@ -24,6 +25,24 @@ from talktrack_server.routes.gate import Access
 from talktrack_server.service import Service
 
 _log = logging.getLogger("talktrack")
+_LAST_REQUESTS_S = 2
+"""How long a stop waits for requests under way, such as the download of a replay's sound."""
+
+
+class _Server(uvicorn.Server):
+    """Sleeps until it is stopped. uvicorn's own wakes ten times a second to look."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping, self._loop = asyncio.Event(), asyncio.get_running_loop()
+
+    async def main_loop(self) -> None:
+        await self.stopping.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self.stopping.set)
 
 
 def run(
@@ -58,19 +77,20 @@ async def _serve(
         log_level="error",
         access_log=False,  # a URL may hold the token
         proxy_headers=False,
-        timeout_graceful_shutdown=2,
+        date_header=False,  # uvicorn's own main loop would keep it current
+        timeout_graceful_shutdown=_LAST_REQUESTS_S,
     )
     config.load()
-    server = uvicorn.Server(config)
+    server = _Server(config)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        signal.signal(number, server.handle_exit)
     # A full collection would walk all of numba's objects, and hold frames back meanwhile.
     gc.freeze()
 
     async def stop_with_the_source() -> None:
         await service.finished.wait()
         await service.drain()
-        server.should_exit = True
+        server.stopping.set()
 
     async with service.running():
         port = listener.getsockname()[1]
