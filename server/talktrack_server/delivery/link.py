@@ -19,6 +19,7 @@ from talktrack_server import limits
 from talktrack_server.protocol import Close
 
 _EXTENSION = "talktrack.wire"
+_RECEIPT_BYTES = 8
 _REASON_BYTES = 123
 """What a close frame can hold (RFC 6455, 5.5)."""
 
@@ -34,7 +35,7 @@ class Wire(WebSocketsSansIOProtocol):
     """Give this to uvicorn as its `ws`."""
 
     def handle_connect(self, event: Request) -> None:
-        self.confirmed, self.receipt = 0, asyncio.Event()
+        self.sent, self.confirmed, self.receipt = 0, 0, asyncio.Event()
         # asyncio leaves Nagle's algorithm on for the sockets of socket.create_server.
         self.transport.get_extra_info("socket").setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NODELAY, True
@@ -48,14 +49,19 @@ class Wire(WebSocketsSansIOProtocol):
         """The client may have gone, or uvicorn have closed it for an oversized message."""
         return self.conn.state is State.OPEN and not self.transport.is_closing()
 
-    def ask_receipt(self, sent: int) -> None:
-        if self.is_open:
-            self.conn.send_ping(sent.to_bytes(8))
-            self.transport.write(b"".join(self.conn.data_to_send()))
+    def write(self, text: str) -> None:
+        """Send at once, however full the buffer is, and now and then ask for a receipt."""
+        self.conn.send_text(text.encode())
+        self.sent += 1
+        if self.sent % (limits.UNCONFIRMED_MESSAGES // 2) == 0:
+            self.conn.send_ping(self.sent.to_bytes(_RECEIPT_BYTES))
+        self.transport.write(b"".join(self.conn.data_to_send()))
 
     def handle_pong(self, event: Frame) -> None:
-        if len(event.data) == 8:
-            self.confirmed = max(self.confirmed, int.from_bytes(event.data))
+        """A client may also send pongs of its own, as a heartbeat."""
+        count = int.from_bytes(event.data)
+        if len(event.data) == _RECEIPT_BYTES and self.confirmed < count <= self.sent:
+            self.confirmed = count
             self.receipt.set()
 
 
@@ -63,7 +69,6 @@ class Link:
     def __init__(self, websocket: WebSocket) -> None:
         self._websocket = websocket
         self._wire: Wire = websocket.scope["extensions"][_EXTENSION]["wire"]
-        self._sent = 0
 
     async def receive(self) -> str | bytes:
         message = await self._websocket.receive()
@@ -73,20 +78,20 @@ class Link:
         return content
 
     async def send(self, text: str) -> None:
+        """Waits while the buffers are full."""
         if not self._wire.is_open:
             raise WebSocketDisconnect
         await self._websocket.send_text(text)
 
-    async def send_counted(self, text: str) -> None:
-        """Send, and now and then ask for a receipt, on which `caught_up` waits."""
-        await self.send(text)
-        self._sent += 1
-        if self._sent % (limits.UNCONFIRMED_MESSAGES // 2) == 0:
-            self._wire.ask_receipt(self._sent)
+    def send_counted(self, text: str) -> None:
+        """Never waits: await `caught_up` first."""
+        if not self._wire.is_open:
+            raise WebSocketDisconnect
+        self._wire.write(text)
 
     async def caught_up(self) -> None:
         """Wait until the client has read nearly all that was sent."""
-        while self._sent - self._wire.confirmed >= limits.UNCONFIRMED_MESSAGES:
+        while self._wire.sent - self._wire.confirmed >= limits.UNCONFIRMED_MESSAGES:
             self._wire.receipt.clear()
             try:
                 async with asyncio.timeout(limits.STALL_S):

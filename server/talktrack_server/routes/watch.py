@@ -39,7 +39,7 @@ def _parse(query: QueryParams) -> protocol.Query:
 async def _send(link: Link, outbox: Outbox) -> None:
     while True:
         await link.caught_up()
-        await link.send_counted(await outbox.take())
+        link.send_counted(await outbox.take())
 
 
 async def _listen(link: Link, outbox: Outbox, service: Service) -> None:
