@@ -7,13 +7,15 @@ async for message in listen("http://localhost:8000", rate_hz=10):
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable
+from contextlib import aclosing, asynccontextmanager
+from http import HTTPStatus
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from pydantic import ValidationError
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus, InvalidURI
+from websockets.uri import parse_uri
 
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
@@ -22,13 +24,15 @@ _log = logging.getLogger("talktrack")
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 4.0
 _SILENCE_S = 10.0
 """The server speaks every second, so a connection that is quiet for this long is dead."""
+_QUEUED_MESSAGES = 4
+"""Few, so that a slow reader's frames are fresh."""
 
 
 async def listen(
     link: str,
     rate_hz: float | None = None,
     details: Iterable[protocol.Detail] = (),
-    max_lag_s: float = 0.5,
+    max_lag_s: float = limits.LAG_S,
     *,
     speech: protocol.Voices | None = None,
     turns_since_s: float | None = None,
@@ -65,7 +69,7 @@ async def listen(
 async def name_speaker(link: str, speaker_id: int, name: str) -> None:
     """Name a speaker for every client. An empty name takes it away. A refusal raises InputError."""
     request = protocol.Name.parse({"speaker_id": speaker_id, "name": name}, "")
-    async with await _connect(_endpoint(link, "tracks", {"rate_hz": 1})) as websocket:
+    async with _connection(_endpoint(link, "tracks", {"rate_hz": 1})) as websocket:
         await websocket.send(request.model_dump_json())
         while not _has_name(_parse(await websocket.recv()), request):
             pass
@@ -82,7 +86,7 @@ async def _reconnecting(url: str) -> AsyncGenerator[protocol.ServerMessage]:
     retry_s = _FIRST_RETRY_S
     while True:
         try:
-            async with await _connect(url) as websocket:
+            async with _connection(url) as websocket:
                 while True:
                     async with asyncio.timeout(_SILENCE_S):
                         text = await websocket.recv()
@@ -103,7 +107,7 @@ async def push(
 
     It does not reconnect, since the server's tracker ends with the connection.
     """
-    async with await _connect(_endpoint(link, "push", {})) as websocket:
+    async with _connection(_endpoint(link, "push", {})) as websocket:
         sending = asyncio.create_task(_send_audio(websocket, start, audio))
         try:
             async for text in websocket:
@@ -119,7 +123,8 @@ async def _send_audio(
     start: protocol.Start,
     audio: AsyncIterable[bytes] | Iterable[bytes],
 ) -> None:
-    async def send(data: bytes) -> None:
+    async def send(chunk: bytes) -> None:
+        data = memoryview(chunk).tobytes()  # an array's length is not in bytes
         for begin in range(0, len(data), limits.MESSAGE_BYTES):
             await websocket.send(data[begin : begin + limits.MESSAGE_BYTES])
 
@@ -141,7 +146,11 @@ async def _send_audio(
 
 
 def _endpoint(link: str, name: str, query: dict[str, object]) -> str:
-    parts = urlsplit(link if "//" in link else f"//{link}")
+    try:
+        parts = urlsplit(link if "//" in link else f"//{link}")
+        parse_uri(f"ws://{parts.netloc}")
+    except (ValueError, InvalidURI) as error:
+        raise InputError("give the link that serve printed, as http://localhost:8000") from error
     scheme = "wss" if parts.scheme in ("https", "wss") else "ws"
     root = parts.path.partition("/v1/")[0].rstrip("/")
     given = {key: value for key, value in query.items() if value is not None}
@@ -149,14 +158,21 @@ def _endpoint(link: str, name: str, query: dict[str, object]) -> str:
     return f"{scheme}://{parts.netloc}{root}/v1/{name}?{full_query}"
 
 
-async def _connect(url: str) -> ClientConnection:
+@asynccontextmanager
+async def _connection(url: str) -> AsyncIterator[ClientConnection]:
     try:
-        # A short queue keeps a slow reader's frames fresh. Its pings would wait behind its audio.
-        return await connect(url, max_queue=4, ping_interval=None)
+        # A ping would wait behind pushed audio.
+        websocket = await connect(url, max_queue=_QUEUED_MESSAGES, ping_interval=None)
     except InvalidStatus as error:
-        if error.response.status_code >= 500:  # a proxy, while the server restarts
-            raise
+        if error.response.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise  # a proxy, while the server restarts
         raise InputError(error.response.body.decode(errors="replace").strip()) from error
+    try:
+        yield websocket
+    finally:
+        # A closing handshake would wait behind unread messages, or on a dead connection.
+        websocket.transport.abort()
+        await websocket.wait_closed()
 
 
 def _parse(text: str | bytes) -> protocol.ServerMessage | None:

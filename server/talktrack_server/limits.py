@@ -9,6 +9,8 @@ TEXT_CHARACTERS = 16_384
 REQUESTS_PER_S = 100
 """Per client. More wait their turn."""
 
+LAG_S, LONGEST_LAG_S = 0.5, 60
+"""How long a frame may wait for a client: by default, and at most."""
 QUEUED_FRAMES = 4096
 """Per client: a minute of frames, which only one that asks for a long `max_lag_s` can collect."""
 QUEUED_EVENTS = 1000

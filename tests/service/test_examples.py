@@ -50,6 +50,12 @@ def test_the_client_reconnects_to_a_new_run_and_gives_up_on_a_wrong_token(serve)
         asyncio.run(anext(listen(first.address)))
 
 
+@pytest.mark.parametrize("link", ["", "http://localhost:port", "http://[::1", "/?token=secret"])
+def test_the_client_names_a_link_that_is_none(link):
+    with pytest.raises(InputError, match="give the link that serve printed"):
+        asyncio.run(anext(listen(link)))
+
+
 def test_push_file(bare_server, demo_rows):
     line = [sys.executable, EXAMPLES / "push_file.py", demo.AUDIO, bare_server.link]
     lines = subprocess.run(line, capture_output=True, text=True, check=True).stdout.splitlines()

@@ -1,15 +1,20 @@
 import asyncio
 import signal
 import socket
+import time
+from contextlib import aclosing
+from functools import partial
 from itertools import pairwise
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from talktrack import demo
+from talktrack_server import client as python_client
 from talktrack_server import limits
 from talktrack_server.delivery.link import Hangup
 from talktrack_server.delivery.outbox import Outbox
+from talktrack_server.protocol import Start
 
 LIMITS = "from talktrack_server import limits\n"
 
@@ -49,6 +54,34 @@ def test_a_client_that_never_reads_is_told_why_and_gives_up_its_place(serve, eve
     assert "too slow" in slow.value.rcvd.reason
     with server.client() as successor:
         assert successor.next()["type"] == "hello"
+
+
+def test_a_heartbeat_pong_is_no_receipt(serve, eventually):
+    server = serve(demo.AUDIO, "--loop", "--paused", prelude=LIMITS + "limits.STALL_S = 1")
+    with server.client(max_queue=1) as stalled:
+        stalled.websocket.pong(time.time_ns().to_bytes(8))
+        eventually(lambda: server.state()["load"]["clients"] == 1)
+        stalled.send("play")
+        eventually(lambda: server.state()["load"]["clients"] == 0)
+        with pytest.raises(ConnectionClosed, match="nothing was read"):
+            stalled.until("nothing")
+
+
+def test_a_client_that_is_behind_leaves_without_reading_on(serve, demo_pcm, monkeypatch):
+    """A closing handshake would wait behind the unread messages: here, for ever."""
+    monkeypatch.setattr(
+        python_client, "connect", partial(python_client.connect, close_timeout=None)
+    )
+    server = serve(demo.AUDIO, "--loop", "--speed", 4)
+    start = Start(format="s16le", sample_rate_hz=16000, channels=8)
+
+    async def leave(stream):
+        async with asyncio.timeout(120), aclosing(stream):
+            await anext(stream)
+            await asyncio.sleep(1)
+
+    asyncio.run(leave(python_client.listen(server.link)))
+    asyncio.run(leave(python_client.push(server.link, start, [demo_pcm])))
 
 
 def test_clients_that_vanish_leave_no_trace(serve, demo_pcm):

@@ -94,7 +94,7 @@ class Fault(Record):
     """Something wrong with the microphones, or with the array's description."""
 
     kind: str
-    """dead, unrelated, inverted, copied, clipped, geometry or no_azimuth. More may be added."""
+    """Such as dead, inverted, clipped or geometry: docs/check.md lists them. More may be added."""
     channels: list[int]
     """The audio channels at fault. Empty where it is the array as a whole."""
     left_out: bool

@@ -44,7 +44,7 @@ class Subscribe(Selection):
     """Replaces what this client gets. The URL's query takes the same keys."""
 
     type: Literal["subscribe"] = "subscribe"
-    max_lag_s: float = Field(default=0.5, ge=0, le=60)
+    max_lag_s: float = Field(default=limits.LAG_S, ge=0, le=limits.LONGEST_LAG_S)
     """When frames have waited longer than this for the client, only the newest is sent."""
 
 

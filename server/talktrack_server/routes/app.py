@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, WebSocket, WebSocketDisconnect
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from talktrack.errors import InputError
@@ -67,7 +67,7 @@ def create_app(service: Service, access: Access) -> Gate:
 
     @app.websocket("/{_:path}")
     async def elsewhere(websocket: WebSocket) -> None:
-        await websocket.send_denial_response(JSONResponse("use /v1/tracks or /v1/push", 404))
+        await websocket.send_denial_response(PlainTextResponse("use /v1/tracks or /v1/push", 404))
 
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return Gate(app, access)
