@@ -29,6 +29,7 @@ from talktrack.errors import InputError
 if TYPE_CHECKING:
     from talktrack.audio.sources import Source
 
+_HOST, _PORT = "127.0.0.1", 8000
 _SPEEDS = (0.1, 1000.0)
 
 HostOption = Annotated[
@@ -36,6 +37,14 @@ HostOption = Annotated[
 ]
 PortOption = Annotated[
     int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")
+]
+TokenOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SECRET",
+        envvar="TALKTRACK_TOKEN",
+        help="What clients must show. Beyond loopback, one is made if none is given.",
+    ),
 ]
 
 
@@ -75,16 +84,9 @@ def serve(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Let --record replace a file.")
     ] = False,
-    host: HostOption = "127.0.0.1",
-    port: PortOption = 8000,
-    token: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SECRET",
-            envvar="TALKTRACK_TOKEN",
-            help="What clients must show. Beyond loopback, one is made if none is given.",
-        ),
-    ] = None,
+    host: HostOption = _HOST,
+    port: PortOption = _PORT,
+    token: TokenOption = None,
     allow_origin: Annotated[
         list[str] | None,
         typer.Option(metavar="URL", help="Let your own web page connect. Repeat it for more."),
@@ -172,8 +174,9 @@ def serve(
 
 
 def demo(
-    host: HostOption = "127.0.0.1",
-    port: PortOption = 8000,
+    host: HostOption = _HOST,
+    port: PortOption = _PORT,
+    token: TokenOption = None,
     open_view: Annotated[
         bool, typer.Option("--open/--no-open", help="Open the view in a browser.")
     ] = True,
@@ -181,4 +184,4 @@ def demo(
     """Serve the bundled scene, and open the view."""
     from talktrack.demo import ARRAY, AUDIO
 
-    serve(str(ARRAY), AUDIO, loop=True, host=host, port=port, open_view=open_view)
+    serve(str(ARRAY), AUDIO, loop=True, host=host, port=port, token=token, open_view=open_view)

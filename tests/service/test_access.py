@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 
 import pytest
@@ -63,7 +64,9 @@ def test_a_token_guards_all_data(serve):
         for path in ("/v1/state", "/v1/audio"):
             assert server.get(path + wrong)[0] == 401
     assert handshake(server, "/v1/tracks" + query) == 101
-    assert handshake(server, additional_headers={"Authorization": "Bearer s3cret&more"}) == 101
+    for scheme in ("Bearer", "bearer"):
+        header = {"Authorization": f"{scheme} s3cret&more"}
+        assert handshake(server, additional_headers=header) == 101
     assert server.get("/healthz")[0] == server.get("/")[0] == 200
 
     path, own_name = "/v1/tracks" + query, f"{socket.gethostname().split('.')[0]}.local"
@@ -73,6 +76,11 @@ def test_a_token_guards_all_data(serve):
     assert handshake(server, path, origin="https://other.example") == 403
     server.process.terminate()
     assert "s3cret" not in server.finish()[1]
+
+
+def test_the_demo_takes_its_token_from_the_environment_too(serve):
+    server = serve("--no-open", name="demo", env=os.environ | {"TALKTRACK_TOKEN": "from-compose"})
+    assert (handshake(server), handshake(server, "/v1/tracks?token=from-compose")) == (401, 101)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.7", "pi.local"])

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
+from fastapi.security.utils import get_authorization_scheme_param
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
@@ -93,7 +94,7 @@ class Gate:
         # A browser's preflight has no token, and its answer no data.
         private = request.scope["path"].startswith("/v1/")
         if token and private and request.scope.get("method") != "OPTIONS":
-            bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+            _, bearer = get_authorization_scheme_param(request.headers.get("authorization"))
             given = request.query_params.get("token", bearer)
             if not secrets.compare_digest(given.encode(), token.encode()):
                 return _refuse(
