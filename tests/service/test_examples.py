@@ -78,6 +78,24 @@ def test_an_example_points_at_the_true_talker(example, serve, program, degrees_o
     assert degrees_off(time_s % client.seen[0]["source"]["duration_s"], azimuth_deg) < 10
 
 
+def test_the_log_joins_turns_over_a_breath_and_writes_a_correction_again(capsys):
+    log = runpy.run_path(EXAMPLES / "who_spoke.py")["Log"]()
+
+    def written(until_s, *turns):
+        keys = "track_id", "start_s", "end_s", "speaker_id", "ongoing"
+        log.note(protocol.Turn(azimuth_deg=0, **dict(zip(keys, t, strict=True))) for t in turns)
+        log.write(until_s)
+        return [numbers(line) for line in capsys.readouterr().out.splitlines()]
+
+    assert written(1.9, (1, 0, 2, 1, False)) == []
+    assert written(3, (2, 2.2, 2.2, 1, True), (3, 2.1, 2.5, None, False)) == []
+    assert written(6, (2, 2.2, 4, 1, False), (2, 4.4, 5, 1, False)) == [
+        [0, 1, 0, 4],
+        [4.4, 1, 0, 0.6],
+    ]
+    assert written(7, (2, 2.2, 4, 2, False)) == [[0, 1, 0, 2], [2.2, 2, 0, 1.8]]
+
+
 def test_the_camera_ignores_jitter_and_interjections_and_follows_the_floor():
     director, rng = runpy.run_path(EXAMPLES / "camera.py")["Director"](), np.random.default_rng(0)
     # From, to and where: a talker astride ±180°, a "yes", a long overlap, and a walker.

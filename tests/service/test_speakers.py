@@ -178,11 +178,17 @@ def test_names_reach_everyone_and_the_example_logs_them(meeting):
     with pytest.raises(InputError, match="no speaker 999"):
         asyncio.run(name_speaker(server.link, 999, "Nobody"))
 
-    turns = [turn for turn in told_turns(meeting.full) if turn["speaker_id"]]
+    turns = []
+    for turn in sorted(told_turns(meeting.full), key=lambda turn: turn["start_s"]):
+        own = [earlier for earlier in turns if earlier["speaker_id"] == turn["speaker_id"]]
+        if own and turn["start_s"] - own[-1]["end_s"] < 0.3:
+            own[-1] |= {"end_s": turn["end_s"], "azimuth_deg": turn["azimuth_deg"]}
+        elif turn["speaker_id"]:
+            turns.append(dict(turn))
     with subprocess.Popen([sys.executable, EXAMPLE, server.link], stdout=subprocess.PIPE) as log:
         lines = [log.stdout.readline().decode() for _ in turns]
         log.kill()
-    for line, turn in zip(lines, sorted(turns, key=lambda turn: turn["start_s"]), strict=True):
+    for line, turn in zip(lines, turns, strict=True):
         _, who, from_deg, for_s = re.match(
             r"(.*) s: (.*) from (.*) degrees for (.*?) s", line
         ).groups()
