@@ -1,4 +1,7 @@
-"""The browser view: plain ES modules, with no build step and nothing from a CDN."""
+"""The browser view: plain ES modules, with no build step and nothing from a CDN.
+
+`state/` keeps what the server says, `plots/` draw it, and `panels/` hold the words and controls.
+"""
 
 from pathlib import Path
 

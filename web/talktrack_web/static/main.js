@@ -1,15 +1,15 @@
 // Joins the connection, the scene, the plots and the controls.
 
-import { Chart } from "./chart.js";
-import { Connection } from "./connection.js";
-import { Meters } from "./meters.js";
-import { Polar } from "./polar.js";
-import { element, showFaults, showOffline, showStatus, showTalkers } from "./readouts.js";
-import { Scene } from "./scene.js";
+import { element, showFaults, showOffline, showStatus, showTalkers } from "./panels/readouts.js";
+import { Timeline } from "./panels/timeline.js";
+import { SKIP_S, Transport } from "./panels/transport.js";
+import { Tuning } from "./panels/tuning.js";
+import { Chart } from "./plots/chart.js";
+import { Meters } from "./plots/meters.js";
+import { Polar } from "./plots/polar.js";
+import { Connection } from "./state/connection.js";
+import { Scene } from "./state/scene.js";
 import { toggleTheme } from "./theme.js";
-import { Timeline } from "./timeline.js";
-import { SKIP_S, Transport } from "./transport.js";
-import { Tuning } from "./tuning.js";
 
 // Numbers that change faster than this cannot be read.
 const WORDS_EVERY_MS = 100;

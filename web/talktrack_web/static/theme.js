@@ -1,6 +1,6 @@
 // Light or dark, and the style sheet's colours for the canvases.
 
-import { COLOURS, NEUTRAL } from "./colours.js";
+import { COLOURS, NEUTRAL } from "./state/colours.js";
 
 const NAMES = ["card", "raised", "line", "faint", "muted", "text", "power", "warning", "bad"];
 const prefersLight = matchMedia("(prefers-color-scheme: light)");

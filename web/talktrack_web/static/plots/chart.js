@@ -1,9 +1,9 @@
 // Azimuth over time, scrolling to the left.
 
-import { formatDegrees } from "./angles.js";
+import { formatDegrees } from "../angles.js";
+import { HISTORY_S } from "../state/scene.js";
+import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
-import { HISTORY_S } from "./scene.js";
-import { fade, theme } from "./theme.js";
 
 const TICK_S = 5;
 // Points further apart than this are not joined: frames were missed between them.

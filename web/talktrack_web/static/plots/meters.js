@@ -1,7 +1,7 @@
 // A level meter for each microphone.
 
+import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
-import { fade, theme } from "./theme.js";
 
 const FLOOR_DBFS = -80;
 // A full-scale sine is at -3 dBFS, and speech clips well before its mean level gets there.

@@ -1,8 +1,8 @@
 // The room from above: 0° to the right, and azimuth counter-clockwise.
 
-import { formatDegrees, radians, wrap } from "./angles.js";
+import { formatDegrees, radians, wrap } from "../angles.js";
+import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
-import { fade, theme } from "./theme.js";
 
 // Radii, as shares of the dial's.
 const MICROPHONES = 0.165;

@@ -1,6 +1,6 @@
 // A replay's controls: pause, seek, and listening in step with the tracks.
 
-import { endpoint } from "./connection.js";
+import { endpoint } from "../state/connection.js";
 import { clock, element, write } from "./readouts.js";
 
 export const SKIP_S = 5;

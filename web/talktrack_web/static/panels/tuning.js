@@ -1,6 +1,6 @@
 // The presenter's controls: the sensitivity, and where 0° points.
 
-import { formatDegrees, wrap } from "./angles.js";
+import { formatDegrees, wrap } from "../angles.js";
 import { element, write } from "./readouts.js";
 
 // "I am at 0°" takes the first talker to speak alone for this long, so that a cough will not do.

@@ -1,6 +1,6 @@
 // A canvas that stays sharp at any size, and the few shapes that every plot draws.
 
-import { theme } from "./theme.js";
+import { theme } from "../theme.js";
 
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 

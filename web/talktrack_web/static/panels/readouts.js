@@ -1,6 +1,6 @@
 // All that the page says in words. The server's text only ever goes into textContent.
 
-import { formatDegrees } from "./angles.js";
+import { formatDegrees } from "../angles.js";
 
 export const element = (id) => document.getElementById(id);
 

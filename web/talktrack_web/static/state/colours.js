@@ -1,6 +1,6 @@
 // Which of the theme's colours a talker wears: by speaker, or by place where speakers are off.
 
-import { wrap } from "./angles.js";
+import { wrap } from "../angles.js";
 
 export const COLOURS = [0, 1, 2, 3, 4, 5];
 export const NEUTRAL = "unknown";

@@ -1,6 +1,6 @@
 // What the server has said so far, in the form that the plots draw.
 
-import { wrap } from "./angles.js";
+import { wrap } from "../angles.js";
 import { PlaceColours, SpeakerColours } from "./colours.js";
 import { Minutes } from "./minutes.js";
 
