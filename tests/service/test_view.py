@@ -140,6 +140,7 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     server = serve(*arguments)
     stranger = visit(server, link=server.link.partition("?")[0])
     expect(stranger.get_by_role("alert")).to_contain_text("token is missing or wrong")
+    expect(stranger.get_by_text("Nobody is speaking.")).to_be_hidden()  # it cannot know
     stranger.close()
 
     phone = {"viewport": {"width": 340, "height": 700}, "is_mobile": True, "has_touch": True}
@@ -210,6 +211,21 @@ def test_speakers_are_recoloured_named_merged_and_there_after_a_reload(
     expect(page.locator("#speakers .talk")).to_have_text(f"0:{int(speaker['talk_s']):02}")
     assert page.locator("#speakers path").get_attribute("d").count("z") >= 2
     assert page.problems == []
+
+
+def test_the_power_and_the_levels_go_when_the_audio_does(serve, visit, lone_talker, eventually):
+    server = serve(lone_talker, "--paused", "--speed", 4)
+    page = visit(server, reduced_motion="reduce")
+    expect(page.get_by_role("status")).to_have_text("Paused")
+
+    def pictures(page):
+        return page.evaluate("[polar, meters].map((canvas) => canvas.toDataURL())")
+
+    page.get_by_role("button", name="Play").click()
+    expect(page.get_by_role("status")).to_have_text("Ended")
+    fresh = visit(server, reduced_motion="reduce")
+    expect(fresh.get_by_role("status")).to_have_text("Ended")
+    eventually(lambda: pictures(page) == pictures(fresh))
 
 
 def test_a_fault_is_shown_while_it_lasts_and_no_speakers_if_they_are_off(

@@ -17,6 +17,7 @@ const COMPLAINT_MS = 6000;
 
 let online = false;
 let complaint = "";
+let complaintTimer;
 
 const scene = new Scene();
 const connection = new Connection(receive, (reason) => {
@@ -45,7 +46,8 @@ function setOnline(value) {
 
 function complain(text) {
   complaint = text;
-  setTimeout(() => (complaint = ""), COMPLAINT_MS);
+  clearTimeout(complaintTimer);
+  complaintTimer = setTimeout(() => (complaint = ""), COMPLAINT_MS);
 }
 
 function showWords() {

@@ -25,7 +25,8 @@ function setTheme(name) {
   const colour = (key) => style.getPropertyValue(`--${key}`).trim();
   for (const key of NAMES) theme[key] = colour(key);
   theme.onTalker = colour("on-talker");
-  theme.talkers = Object.fromEntries([...COLOURS, NEUTRAL].map((key) => [key, colour(`talker-${key}`)]));
+  theme.talkers = {};
+  for (const key of [...COLOURS, NEUTRAL]) theme.talkers[key] = colour(`talker-${key}`);
   theme.font = style.fontFamily;
   theme.rem = parseFloat(style.fontSize);
 }

@@ -34,8 +34,8 @@ export function showOffline(reason) {
 
 export function showStatus({ hello, load }, complaint) {
   const { source, status, array } = hello;
-  const running = [source.kind === "replay" ? "Replay" : "Live", hello.faults.length ? "warning" : "good"];
-  const [label, tone] = STATES[status.state] ?? running;
+  const kind = source.kind === "replay" ? "Replay" : "Live";
+  const [label, tone] = STATES[status.state] ?? [kind, hello.faults.length ? "warning" : "good"];
   const detail = status.state === "ended" ? "" : status.detail;
   showState(label, tone, [complaint, detail, status.warning].filter(Boolean).join(" · "));
   element("recording").hidden = !status.recording;
@@ -75,7 +75,7 @@ export function showTalkers({ live: talkers, minutes }) {
     write(row.querySelector(".badge"), track.label);
     write(row.querySelector(".azimuth"), formatDegrees(track.azimuth_deg));
     write(row.querySelector(".spread"), `±${(2 * track.azimuth_std_deg).toFixed(1)}°`);
-    const words = [minutes.nameOf(track.speaker_id), track.active ? `speaking${up}` : "silent"];
+    const words = [track.active ? `speaking${up}` : "silent", minutes.nameOf(track.speaker_id)];
     write(row.querySelector(".activity"), words.filter(Boolean).join(" · "));
     write(row.querySelector(".level"), `${Math.round(track.level_db)} dB`);
   });

@@ -62,7 +62,8 @@ export class Timeline {
     }
     const list = element("speakers");
     ids.forEach((id, i) => {
-      if (!this.#rows.has(id)) this.#rows.set(id, list.insertBefore(this.#row(id), list.children[i] ?? null));
+      if (this.#rows.has(id)) return;
+      this.#rows.set(id, list.insertBefore(this.#row(id), list.children[i] ?? null));
     });
   }
 

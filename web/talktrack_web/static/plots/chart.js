@@ -18,7 +18,7 @@ export class Chart extends Plot {
     if (!this.begin()) return;
     const { rem } = theme;
     this.#area = {
-      left: 2.9 * rem,
+      left: 3.2 * rem,
       right: this.width - rem,
       top: 0.8 * rem,
       bottom: this.height - 1.7 * rem,
@@ -114,7 +114,7 @@ export class Chart extends Plot {
   }
 }
 
-/** Cuts a track where it wraps around, where frames are missing, at each pause and each new speaker. */
+/** Cuts a track where it wraps around or frames are missing, and at each pause and new speaker. */
 function stretches(points, longestStepS) {
   const found = [];
   points.forEach((point, i) => {
@@ -124,8 +124,8 @@ function stretches(points, longestStepS) {
       Math.abs(point.azimuth_deg - last.azimuth_deg) < 180 &&
       point.time_s - last.time_s < longestStepS;
     if (!joined) found.push([point]);
-    else if (point.active !== last.active || point.colour !== last.colour) found.push([last, point]);
-    else found.at(-1).push(point);
+    else if (point.active === last.active && point.colour === last.colour) found.at(-1).push(point);
+    else found.push([last, point]);
   });
   return found;
 }

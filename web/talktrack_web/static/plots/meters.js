@@ -16,14 +16,14 @@ export class Meters extends Plot {
     if (!this.begin()) return;
     const { rem } = theme;
     const { channels } = scene.hello.array;
-    const [left, top, bottom] = [1.9 * rem, 0.45 * rem, this.height - 1.3 * rem];
+    const [left, top, bottom] = [2.1 * rem, 0.45 * rem, this.height - 1.3 * rem];
     const y = (dbfs) => top + ((bottom - top) * Math.min(dbfs, 0)) / FLOOR_DBFS;
     for (let dbfs = 0; dbfs >= FLOOR_DBFS; dbfs += FLOOR_DBFS / 2) {
       this.text(`${dbfs}`.replace("-", "−"), [left - 0.4 * rem, y(dbfs)], { align: "right" });
     }
     const pitch = (this.width - left) / channels.length;
     channels.forEach((channel, i) => {
-      const [level, peak] = this.#smooth(i, scene.frame?.levels_dbfs?.[i], stepS);
+      const [level, peak] = this.#smooth(i, scene.heard?.levels_dbfs?.[i], stepS);
       const [x, half] = [left + (i + 0.5) * pitch, Math.min(0.32 * pitch, 0.8 * rem)];
       const bar = (from, to, colour) => {
         this.pen.beginPath();

@@ -37,7 +37,7 @@ export class Polar extends Plot {
       .map((talker) => [talker, this.#smooth(talker, stepS)])
       .filter(([, shown]) => shown.opacity > 0.02);
     this.#drawDial(array);
-    this.#drawPower(scene.frame?.power_map, stepS);
+    this.#drawPower(scene.heard?.power_map, stepS);
     for (const [talker, shown] of talkers) this.#drawWedge(talker, shown);
     for (const [talker, shown] of talkers) this.#drawTrail(talker, shown, scene.timeS);
     this.#drawArray(scene);

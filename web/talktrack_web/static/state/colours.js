@@ -34,7 +34,7 @@ export class PlaceColours {
 
   /** A track ends at each silence, so a new one takes the colour last worn near its place. */
   take(azimuthDeg, worn) {
-    const free = worn.length < COLOURS.length ? COLOURS.filter((c) => !worn.includes(c)) : [...COLOURS];
+    const free = COLOURS.filter((c) => worn.length >= COLOURS.length || !worn.includes(c));
     const place = (colour) => this.places[colour] ?? { azimuth_deg: NaN, turn: 0 };
     const distance = (colour) => Math.abs(wrap(place(colour).azimuth_deg - azimuthDeg));
     const near = free.filter((colour) => distance(colour) < SAME_PLACE_DEG);

@@ -71,6 +71,11 @@ export class Scene {
     return ["running", "silent"].includes(this.hello.status.state);
   }
 
+  /** The frame that says what is heard: a pause keeps it, and audio that has stopped has none. */
+  get heard() {
+    return this.flowing || this.hello.status.state === "paused" ? this.frame : null;
+  }
+
   /** How far the audio has probably got past the last frame, so that motion is smooth. */
   get aheadS() {
     if (!this.frame || !this.flowing) return 0;
@@ -132,7 +137,8 @@ export class Scene {
   }
 
   #give(point, speaker_id) {
-    Object.assign(point, { speaker_id, colour: this.colourOf(speaker_id), label: `${speaker_id ?? "?"}` });
+    const [colour, label] = [this.colourOf(speaker_id), `${speaker_id ?? "?"}`];
+    Object.assign(point, { speaker_id, colour, label });
   }
 
   get #points() {
@@ -142,6 +148,7 @@ export class Scene {
   #tune({ sensitivity, rotate_deg, array }) {
     const turnDeg = rotate_deg - this.hello.rotate_deg;
     Object.assign(this.hello, { sensitivity, rotate_deg, array });
+    if (turnDeg) delete this.frame?.power_map; // in a pause, no turned one would replace it
     for (const point of [...this.#points, ...this.candidates, ...this.#placeColours.places]) {
       if (point) point.azimuth_deg = wrap(point.azimuth_deg - turnDeg);
     }
