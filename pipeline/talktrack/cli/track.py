@@ -18,6 +18,7 @@ from talktrack.cli.batch import (
     JobsOption,
     input_name,
     name_outputs,
+    name_plots,
     run_batch,
 )
 from talktrack.cli.options import (
@@ -36,8 +37,10 @@ from talktrack.cli.options import (
     load_settings,
 )
 from talktrack.cli.progress import progress_bar
-from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
+
+_FILE_BLOCK_S, _STREAM_BLOCK_S = 2.0, 0.5
+"""Longer blocks cost less, but a stream's rows wait for them."""
 
 
 class Format(StrEnum):
@@ -62,7 +65,7 @@ def track(
         Format | None, typer.Option("--format", help="For stdout or a folder: csv by default.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Also draw azimuth over time.")
+        Path | None, typer.Option(help="Also draw azimuth over time: a .png file, or a folder.")
     ] = None,
     no_speakers: NoSpeakersOption = False,
     model: ModelOption = None,
@@ -94,17 +97,11 @@ def track(
         **methods,
     )
     tables = name_outputs(inputs, out, list(Format), table_format)
-    if plot and len(inputs) > 1:
-        raise InputError("--plot takes one input")
-    if plot:
-        from talktrack.evaluation.plots import check_plot_name
-
-        check_plot_name(plot)
     run_batch(
         Tracking(geometry, settings, rotate, Format(tables.ending)),
         inputs,
         tables,
-        [plot] * len(inputs),
+        name_plots(inputs, plot),
         workers=jobs,
         cluster=cluster,
         force=force,
@@ -133,11 +130,12 @@ class Tracking:
         from talktrack.evaluation.claims import frame_rows
         from talktrack.evaluation.plots import TrackPlot
         from talktrack.output.rotation import rotate_frame
-        from talktrack.output.tables import CSV_HEADER, csv_row, json_row
+        from talktrack.output.tables import CSV_HEADER, csv_lines, json_lines
 
         table, plot = drafts
-        header, row = (CSV_HEADER, csv_row) if self.table_format == Format.CSV else ("", json_row)
-        picture, rows, end_s = TrackPlot(plot) if plot else None, [], 0.0
+        is_csv = self.table_format == Format.CSV
+        header, lines = (CSV_HEADER, csv_lines) if is_csv else ("", json_lines)
+        picture, rows, end_s = TrackPlot() if plot else None, [], 0.0
         with ExitStack() as stack:
             recording = stack.enter_context(talktrack.Recording(source, self.array))
             tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)
@@ -148,9 +146,11 @@ class Tracking:
                 progress_bar(input_name(source), recording.duration_s, shown)
             )
             file.write(header)
-            for block in recording.blocks():
+            for block in recording.blocks(
+                _FILE_BLOCK_S if recording.duration_s else _STREAM_BLOCK_S
+            ):
                 frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
-                file.write("".join([row(f, track) for f in frames for track in f.tracks]))
+                file.write(lines(frames))
                 file.flush()
                 advance(len(block) / recording.sample_rate)
                 end_s += len(block) / recording.sample_rate

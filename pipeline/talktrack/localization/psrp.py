@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from talktrack.directions import axes, fit_step, fold, limit_step
-from talktrack.jit import direct, kernel
+from talktrack.directions import axes, delay_of, fit_step, fold, limit_step
+from talktrack.jit import Direct, kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
 from talktrack.messages import Correlation
@@ -17,10 +17,10 @@ _SOLVES = 4
 class Psrp(GridLocalizer):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._run = direct(_search)
+        self._find = Direct(_search)
 
     def _search(self, correlation: Correlation, mixtures: Mixtures) -> int:
-        return self._run(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
+        return self._find.run(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
 
 
 @kernel
@@ -74,7 +74,7 @@ def _climb(
     for _ in range(_SOLVES):
         toward, by_azimuth, by_elevation = axes(azimuth, elevation)
         for pair in range(len(slopes)):
-            delay = search.delay_of(slopes, pair, toward)
+            delay = delay_of(slopes, pair, toward)
             k = search.dominant_at(dominant, pair, delay)
             weights[pair] = 0
             if k >= 0:

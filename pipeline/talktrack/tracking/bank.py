@@ -9,14 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.directions import fold, wrap
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.messages import ACTIVE, BEAM, BIRTH, CANDIDATE, DEAD, FILTER, Beams
 from talktrack.tdoa.setup import Setup
 from talktrack.tracking import lifecycle, motion
 from talktrack.types import Flags, Floats, Record, Records
 
 _ELEVATION_VAR_RATIO = 9.0
+"""A candidate's error is three times as large in elevation as in azimuth."""
 _LEVEL_S = 0.15
+"""The time constant of a track's level: about a syllable."""
+_STALE_SEARCHES = 1.5
+"""A candidate's log odds hold until the next search has passed without one."""
+_LEAST_TRUE_SHARE = 1e-3
+"""Of the candidates in a gate, so that the clutter's density stays finite."""
 _NO_BEAMS, _NO_SPEECH = np.zeros(0, BEAM), np.zeros(0)
 
 
@@ -48,7 +54,8 @@ class FilterBank:
             setup.array.dimensions > 1,
             candidate_std**2,
             framing.hop_s * (1 / framing.forgetting(setup.settings.tdoa.smoothing_s) - 1),
-            settings.clutter_share / (max(1 - settings.clutter_share, 1e-3) * gate_width),
+            settings.clutter_share
+            / (max(1 - settings.clutter_share, _LEAST_TRUE_SHARE) * gate_width),
             (settings.candidate_doubt * setup.array.coarseness) ** 2,
             settings.beam_doubt**2,
             math.radians(settings.beam_std_deg) ** 2,
@@ -65,12 +72,12 @@ class FilterBank:
         window = max(round(setup.settings.lifecycle.activity_window_s / framing.hop_s), 1)
         self._heard = np.zeros((settings.max_filters, window), bool)
         self._modes = motion.make_modes(settings, framing.hop_s)
-        self._predict, self._update = direct(_predict), direct(_update)
+        self._predict, self._update = Direct(_predict), Direct(_update)
         self.filters = np.zeros(settings.max_filters, FILTER)
 
     def predict(self) -> Records:
         """Move every filter on by one hop."""
-        self._predict(
+        self._predict.run(
             self.filters,
             self._modes,
             self._model.hop_s,
@@ -86,7 +93,7 @@ class FilterBank:
 
     def update(self, candidates: Records, beams: Beams | None, speech: Floats | None) -> Records:
         """`speech` is the cue's probability for each filter."""
-        self._last_id = self._update(
+        self._last_id = self._update.run(
             self.filters,
             self._modes,
             np.ascontiguousarray(candidates, CANDIDATE),  # a stage of your own may give a view
@@ -135,7 +142,7 @@ def _update(
                 _follow_beam(f, modes[slot], beams[slot], model)
             f.age_s += model.hop_s
             f.idle_s += model.hop_s
-            if f.idle_s > 1.5 * model.search_period_s:
+            if f.idle_s > _STALE_SEARCHES * model.search_period_s:
                 f.log_odds = 0
     free = np.empty(len(candidates), np.bool_)
     for index, candidate in enumerate(candidates):
