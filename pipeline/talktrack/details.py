@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.jit import direct, kernel
+from talktrack.jit import Direct, kernel
 from talktrack.localization.power_map import AZIMUTHS, PowerMapper
 from talktrack.messages import Step
 from talktrack.results import Candidate, Details
@@ -22,7 +22,7 @@ class Inspector:
     def __init__(self, array: MicrophoneArray, lags: Lags) -> None:
         self._mapper = PowerMapper(array, lags)
         self._power_map = np.zeros(AZIMUTHS, np.float32)
-        self._levels_dbfs = direct(_levels_dbfs)
+        self._levels_dbfs = Direct(_levels_dbfs)
 
     def describe(self, transform: Complexes, step: Step) -> Details:
         _, correlation, candidates, _ = step
@@ -31,7 +31,7 @@ class Inspector:
             Candidate(math.degrees(azimuth), math.degrees(elevation), log_odds >= 0)
             for azimuth, elevation, *_, log_odds in candidates.tolist()
         ]
-        return Details(tuple(judged), self._power_map, self._levels_dbfs(transform))
+        return Details(tuple(judged), self._power_map, self._levels_dbfs.run(transform))
 
 
 @kernel
