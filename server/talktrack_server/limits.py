@@ -1,4 +1,4 @@
-"""What the service accepts, and how long it waits. docs/protocol.md states each."""
+"""What the service accepts, and how long it waits. docs/protocol.md states what a client meets."""
 
 CLIENTS = 500
 PUSH_CLIENTS = 8
@@ -9,6 +9,8 @@ TEXT_CHARACTERS = 16_384
 REQUESTS_PER_S = 100
 """Per client. More wait their turn."""
 
+LAG_S, LONGEST_LAG_S = 0.5, 60
+"""How long a frame may wait for a client: by default, and at most."""
 QUEUED_FRAMES = 4096
 """Per client: a minute of frames, which only one that asks for a long `max_lag_s` can collect."""
 QUEUED_EVENTS = 1000
@@ -28,3 +30,5 @@ STALL_S = 20.0
 """A client that reads nothing for this long is closed."""
 PUSH_IDLE_S = 60.0
 """The same for a pushing client that sends nothing, or reads nothing."""
+FAREWELL_S = 5.0
+"""How long a stop waits for the source to close, and for the clients' last messages to leave."""

@@ -7,17 +7,17 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, WebSocket, WebSocketDisconnect
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from talktrack.errors import InputError
 from talktrack_server import protocol
-from talktrack_server.gate import Access, Gate
-from talktrack_server.link import Hangup, Link
-from talktrack_server.preview import Preview
-from talktrack_server.push import push
+from talktrack_server.delivery.link import Hangup, Link
+from talktrack_server.routes.gate import Access, Gate
+from talktrack_server.routes.preview import Preview
+from talktrack_server.routes.push import push
+from talktrack_server.routes.watch import watch
 from talktrack_server.service import Service
-from talktrack_server.watch import watch
 from talktrack_web import STATIC
 
 _UNHEALTHY = ("starting", "disconnected", "failed")
@@ -40,7 +40,9 @@ def create_app(service: Service, access: Access) -> Gate:
 
     @app.get("/v1/state")
     async def state() -> protocol.ServiceState:
-        return protocol.ServiceState(**dict(service.narrator.hello()), load=service.load)
+        return protocol.ServiceState(
+            **dict(service.narrator.hello()), load=service.narrator.load.newest
+        )
 
     @app.get("/v1/schema")
     def schema() -> dict[str, Any]:
@@ -65,7 +67,7 @@ def create_app(service: Service, access: Access) -> Gate:
 
     @app.websocket("/{_:path}")
     async def elsewhere(websocket: WebSocket) -> None:
-        await websocket.send_denial_response(JSONResponse("use /v1/tracks or /v1/push", 404))
+        await websocket.send_denial_response(PlainTextResponse("use /v1/tracks or /v1/push", 404))
 
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return Gate(app, access)

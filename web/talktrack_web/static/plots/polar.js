@@ -1,8 +1,8 @@
 // The room from above: 0° to the right, and azimuth counter-clockwise.
 
-import { formatDegrees, radians, wrap } from "./angles.js";
+import { formatDegrees, radians, wrap } from "../angles.js";
+import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
-import { fade, theme } from "./theme.js";
 
 // Radii, as shares of the dial's.
 const MICROPHONES = 0.165;
@@ -37,7 +37,7 @@ export class Polar extends Plot {
       .map((talker) => [talker, this.#smooth(talker, stepS)])
       .filter(([, shown]) => shown.opacity > 0.02);
     this.#drawDial(array);
-    this.#drawPower(scene.frame?.power_map, stepS);
+    this.#drawPower(scene.heard?.power_map, stepS);
     for (const [talker, shown] of talkers) this.#drawWedge(talker, shown);
     for (const [talker, shown] of talkers) this.#drawTrail(talker, shown, scene.timeS);
     this.#drawArray(scene);
