@@ -12,7 +12,7 @@ import soundfile
 
 from talktrack import Tracker, demo, load_array
 from talktrack.evaluation.comparison import method_settings
-from talktrack.evaluation.matching import wrap_deg
+from talktrack.output.rotation import wrap_deg
 from talktrack.tracker import compile_kernels
 
 parser = argparse.ArgumentParser(description=__doc__)

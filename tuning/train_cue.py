@@ -20,9 +20,9 @@ from talktrack import Settings, Tracker
 from talktrack.detection.speech_cue import LEAST_GAIN, SpeechCue, Weights
 from talktrack.detection.speech_features import FEATURE_COUNT
 from talktrack.evaluation.corpus import Item, find_items
-from talktrack.evaluation.matching import wrap_deg
 from talktrack.evaluation.truth import TICK_S, Truth
 from talktrack.messages import ACTIVE, BEAM, DEAD, FILTER
+from talktrack.output.rotation import wrap_deg
 from talktrack.tdoa.setup import Setup
 
 EMBEDDING, STATE = 64, 48

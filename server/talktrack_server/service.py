@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from talktrack.audio.capture import Device
 from talktrack.audio.replay import Replay
 from talktrack.audio.sources import Block, Notice, Source
-from talktrack.beams.synthesis import Synthesizer
+from talktrack.beams.synthesis import check_overlap
 from talktrack.errors import InputError
 from talktrack.results import Frame, Speech
 from talktrack.tracker import Tracker
@@ -109,7 +109,7 @@ def _check_audio(tracker: Tracker) -> None:
     """Now, and not when the first client listens."""
     if not tracker.speakers:
         raise InputError("--allow-audio needs speakers: drop --no-speakers or --tracker none")
-    Synthesizer(tracker.setup.framing)
+    check_overlap(tracker.setup.framing)
     _log.warning("Any client that can connect may listen to the speakers.")
 
 

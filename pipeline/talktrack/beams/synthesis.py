@@ -9,13 +9,20 @@ from talktrack.results import SPEECH_RATE
 from talktrack.tdoa.frames import Framing
 from talktrack.types import Complexes, Floats
 
+_LONGEST_HOP = 0.55
+"""Of a frame: half, and room for rounding."""
+
+
+def check_overlap(framing: Framing) -> None:
+    if framing.hop > _LONGEST_HOP * framing.length:
+        raise InputError("a speaker's audio needs spectrum.hop_s at most half of frame_s")
+
 
 class Synthesizer:
     """Weighted overlap-add. Its first sample is that of the first frame that it is given."""
 
     def __init__(self, framing: Framing) -> None:
-        if framing.hop > 0.55 * framing.length:
-            raise InputError("a speaker's audio needs spectrum.hop_s at most half of frame_s")
+        check_overlap(framing)
         self._framing = framing
         window, phases = (
             np.hanning(framing.length + 1)[:-1],

@@ -73,17 +73,17 @@ def _fit(
             while lag + 1 < end and gcc[pair, lag + 1] < gcc[pair, lag]:
                 lag += 1
             lag += 1
-            found = gcc[pair, peak] > 0 and zero - reach[pair] < peak < end - 1
-            for i in range(first, lag):
-                dominant[pair, i] = count if found else -1
-            if not found:
+            if gcc[pair, peak] <= 0 or not zero - reach[pair] < peak < end - 1:
+                for i in range(first, lag):
+                    dominant[pair, i] = -1
                 continue
             left, top, right = gcc[pair, peak - 1], gcc[pair, peak], gcc[pair, peak + 1]
             mean = peak + 0.5 * (left - right) / (left - 2 * top + right)  # (4.17), by a parabola
             mass = spread = 0.0
             for i in range(first, lag):
-                mass += max(gcc[pair, i], 0.0)
-                spread += max(gcc[pair, i], 0.0) * (i - mean) ** 2
+                height, dominant[pair, i] = max(gcc[pair, i], 0.0), count
+                mass += height
+                spread += height * (i - mean) ** 2
             component = components[pair, count]
             component.mean = mean - zero
             component.std = max(np.sqrt(spread / mass), LEAST_STD)  # (4.18)
