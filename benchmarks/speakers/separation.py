@@ -75,7 +75,7 @@ def measure(images: np.ndarray, dry: list, truths: list, noise: np.ndarray, geom
                 if track.active and min(gaps) < GATE_DEG:
                     talker = whose[track.track_id] = np.argmin(gaps)
                     slot, now = separator.slot(track.track_id), separator.frame
-                    real, imag = separator.state.weights[slot].transpose(1, 0, 2)
+                    real, imag = separator.state.weights[slot]
                     beams = ((real - 1j * imag) * gains[:, None] * x).sum(axis=1)
                     outputs[talker] += beams * separator.recall(slot, now, now + 1).mask
             if all(truth.speaking[tick, 0] for truth in truths):

@@ -79,6 +79,14 @@ def fit_step(
         ee += weights[row] * e * e
         pull_a += weights[row] * a * residuals[row]
         pull_e += weights[row] * e * residuals[row]
+    return solve_step(aa, ae, ee, pull_a, pull_e)
+
+
+@kernel
+def solve_step(
+    aa: float, ae: float, ee: float, pull_a: float, pull_e: float
+) -> tuple[float, float, float, float]:
+    """The same from the normal equations, whose matrix is [[aa, ae], [ae, ee]]."""
     damping = _DAMPING * (aa + ee) + _NO_INFORMATION
     aa, ee = aa + damping, ee + damping
     determinant = aa * ee - ae * ae

@@ -80,6 +80,37 @@ def test_a_beam_steps_toward_its_talker(circle):
     assert np.degrees(steps) == pytest.approx([1.5, 2], abs=0.25)
 
 
+def test_a_beam_steps_from_its_filter_wherever_it_was_last_aimed(circle):
+    setup = make_setup("beams.slack_deg=2")
+    spectrum, beamformer = loud_spectrum(setup, talk(circle, 31.5, 32)), Beamformer(setup, 6)
+    for azimuth_deg in (-100, 30, 31, 29, 33):
+        beams = beamformer.steer(spectrum, make_filters(azimuth_deg, elevation_deg=32))
+        if azimuth_deg > 0:
+            step_deg = np.degrees(beams.summary[0]["azimuth_step"])
+            assert azimuth_deg + step_deg == pytest.approx(31.5, abs=0.25)
+
+
+def test_a_beams_step_is_gauss_newtons_in_the_diffuse_fields_metric(circle):
+    setup = make_setup()
+    spectrum = loud_spectrum(setup, talk(circle, 32) + talk(circle, -80, seed=1))
+    beams = Beamformer(setup, 6).steer(spectrum, make_filters(30))
+    root = np.linalg.cholesky(whitening(setup))
+
+    def unit(vectors):
+        white = np.einsum("kmn,km->kn", root, vectors)
+        return white / np.linalg.norm(white, axis=1, keepdims=True)
+
+    x, a = unit((spectrum.real + 1j * spectrum.imag).T), unit(steering(setup, 30))
+    change = (unit(steering(setup, 30.01)) - unit(steering(setup, 29.99))) / np.radians(0.02)
+    change -= a * np.vecdot(a, change)[:, None]
+    heard, trust = np.vecdot(a, x), 8 * beams.owned[0] * spectrum.weight * beams.fit[0] ** 2
+    information = trust @ (abs(heard) ** 2 * np.linalg.norm(change, axis=1) ** 2)
+    pull = trust @ (heard.conj() * np.vecdot(change, x)).real
+    # A circle's azimuth hardly depends on its elevation, and the step is a little damped.
+    assert beams.summary[0]["azimuth_info"] == pytest.approx(information, rel=0.03)
+    assert beams.summary[0]["azimuth_step"] == pytest.approx(pull / information, rel=0.03)
+
+
 def test_kurtosis_is_the_superdirective_beams(circle):
     setup, rng = make_setup(), np.random.default_rng(0)
     clicks = plane_wave(

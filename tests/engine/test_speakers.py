@@ -13,7 +13,8 @@ from pystoi import stoi
 from signals import RATE, active, gap_deg, plane_wave, voice
 
 from talktrack import Frame, Settings, Track, Tracker, demo
-from talktrack.beams import mvdr
+from talktrack.beams import mvdr, vectors
+from talktrack.directions import axes
 from talktrack.evaluation.truth import read_truth_csv
 from talktrack.results import Correction, Turn
 from talktrack.speakers.stretch import Stretch
@@ -161,20 +162,20 @@ def test_audio_keeps_its_time_over_lost_samples(circle):
 @given(st.integers(0, 10**6), st.integers(2, 9))
 def test_the_beam_is_numpys_mvdr(seed, count):
     rng, bins = np.random.default_rng(seed), 37
-    x = rng.standard_normal((40, count, 2, bins), np.float32)
+    x = rng.standard_normal((40, 2, count, bins), np.float32)
     slopes, direction = rng.normal(0, 0.1, (count, 3)), rng.uniform(-1, 1, 2)
-    covariance, weights = np.zeros((count, count, bins), "f4"), np.empty((count, 2, bins), "f4")
+    covariance, weights = np.zeros((count, count, bins), "f4"), np.empty((2, count, bins), "f4")
     for frames, frame in enumerate(x, 1):
         mvdr.learn(covariance, frame, np.ones(bins, "f4"), 1 / frames)
-    mvdr.steer(*direction, slopes, np.ones(count, bool), weights)
+    vectors.steer(axes(*direction)[0], slopes, 0, np.ones(count, bool), weights)
     mvdr.solve(covariance, weights)
-    z = x[:, :, 0] + 1j * x[:, :, 1]
+    z = x[:, 0] + 1j * x[:, 1]
     noise = np.einsum("tmk,tnk,tk->kmn", z, z.conj(), 1 / np.linalg.norm(z, axis=1))
     toward = np.r_[np.cos(direction[0]), np.sin(direction[0]), np.tan(direction[1])]
     a = np.exp(1j * np.outer(range(bins), slopes @ toward * np.cos(direction[1])))
     expected = np.linalg.solve(noise, a[..., None])[..., 0]
     expected /= np.vecdot(a, expected)[:, None]
-    assert pytest.approx(expected, abs=1e-4) == (weights[:, 0] + 1j * weights[:, 1]).T
+    assert pytest.approx(expected, abs=1e-4) == (weights[0] + 1j * weights[1]).T
 
 
 def test_the_turn_log_applies_corrections_and_is_bounded():

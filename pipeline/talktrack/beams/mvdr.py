@@ -1,18 +1,15 @@
 """The minimum-variance distortionless beam, at all bins at once.
 
-Complex values are split, so that loops vectorize: a vector is (microphones, 2, bins), and a
-Hermitian matrix is (microphones, microphones, bins), with the imaginary part above the diagonal.
+Vectors are as in `vectors`. A Hermitian matrix is (microphones, microphones, bins), with the
+imaginary part above the diagonal.
 
 numba's cache does not see a change here from the kernels of other files: run `make clean`.
 """
 
-import math
-
 import numpy as np
 
-from talktrack.directions import axes, delay_of
 from talktrack.jit import kernel
-from talktrack.types import Complexes, Flags, Floats
+from talktrack.types import Flags, Floats
 
 TINY = np.float32(1e-18)
 
@@ -20,21 +17,21 @@ TINY = np.float32(1e-18)
 @kernel
 def learn(covariance: Floats, x: Floats, shares: Floats, memory: float) -> None:
     """Move it toward `shares` of x·xᴴ over the amplitude, so that loud moments hide nothing."""
-    count, _, bins = x.shape
+    _, count, bins = x.shape
     scale, kept = np.full(bins, TINY), np.float32(1 - memory)
     for m in range(count):
         for k in range(bins):
-            scale[k] += x[m, 0, k] ** 2 + x[m, 1, k] ** 2
+            scale[k] += x[0, m, k] ** 2 + x[1, m, k] ** 2
     for k in range(bins):
         scale[k] = np.float32(memory) * shares[k] / np.sqrt(scale[k])
     for m in range(count):
         for n in range(m + 1):
             for k in range(bins):  # TINY keeps silence from decaying into denormals
-                real = x[m, 0, k] * x[n, 0, k] + x[m, 1, k] * x[n, 1, k]
+                real = x[0, m, k] * x[0, n, k] + x[1, m, k] * x[1, n, k]
                 covariance[m, n, k] = kept * covariance[m, n, k] + scale[k] * real + TINY
         for n in range(m):
             for k in range(bins):
-                imag = x[m, 1, k] * x[n, 0, k] - x[m, 0, k] * x[n, 1, k]
+                imag = x[1, m, k] * x[0, n, k] - x[0, m, k] * x[1, n, k]
                 covariance[n, m, k] = kept * covariance[n, m, k] + scale[k] * imag + TINY
 
 
@@ -56,37 +53,20 @@ def load(covariance: Floats, floor: Floats, in_use: Flags, noise: Floats) -> Non
 
 
 @kernel
-def steer(azimuth: float, elevation: float, slopes: Floats, in_use: Flags, wave: Floats) -> None:
-    """A plane wave, whose phase gains slopes·direction per bin. Each pass doubles the bins."""
-    toward, bins = axes(azimuth, elevation)[0], wave.shape[2]
-    for m in range(len(slopes)):
-        real, imag, known, phase = wave[m, 0], wave[m, 1], 1, delay_of(slopes, m, toward)
-        real[0], imag[0] = in_use[m], 0
-        turn = complex(math.cos(phase), math.sin(phase))
-        while known < bins:
-            cos, sin = np.float32(turn.real), np.float32(turn.imag)
-            next_real, next_imag = real[known:], imag[known:]
-            for k in range(min(known, bins - known)):
-                next_real[k] = cos * real[k] - sin * imag[k]
-                next_imag[k] = sin * real[k] + cos * imag[k]
-            known, turn = 2 * known, turn * turn
-
-
-@kernel
 def solve(noise: Floats, wave: Floats) -> None:
     """Turn `wave` into w = R⁻¹a / aᴴR⁻¹a, by Gaussian elimination that uses up `noise`."""
-    count, _, bins = wave.shape
+    _, count, bins = wave.shape
     gain, real, imag = np.zeros((3, bins), np.float32)
     for j in range(count):
         for k in range(bins):
             noise[j, j, k] = np.float32(1) / noise[j, j, k]
-            gain[k] += noise[j, j, k] * (wave[j, 0, k] ** 2 + wave[j, 1, k] ** 2)
+            gain[k] += noise[j, j, k] * (wave[0, j, k] ** 2 + wave[1, j, k] ** 2)
         for m in range(j + 1, count):
             for k in range(bins):
                 real[k], imag[k] = noise[m, j, k] * noise[j, j, k], noise[j, m, k] * noise[j, j, k]
             for k in range(bins):
-                wave[m, 0, k] -= real[k] * wave[j, 0, k] - imag[k] * wave[j, 1, k]
-                wave[m, 1, k] -= real[k] * wave[j, 1, k] + imag[k] * wave[j, 0, k]
+                wave[0, m, k] -= real[k] * wave[0, j, k] - imag[k] * wave[1, j, k]
+                wave[1, m, k] -= real[k] * wave[1, j, k] + imag[k] * wave[0, j, k]
             for n in range(j + 1, m + 1):
                 for k in range(bins):
                     noise[m, n, k] -= real[k] * noise[n, j, k] + imag[k] * noise[j, n, k]
@@ -95,22 +75,10 @@ def solve(noise: Floats, wave: Floats) -> None:
                     noise[n, m, k] -= imag[k] * noise[n, j, k] - real[k] * noise[j, n, k]
     for j in range(count - 1, -1, -1):
         for k in range(bins):
-            real[k], imag[k] = wave[j, 0, k] / gain[k], wave[j, 1, k] / gain[k]
+            real[k], imag[k] = wave[0, j, k] / gain[k], wave[1, j, k] / gain[k]
         for m in range(j + 1, count):
             for k in range(bins):
-                real[k] -= noise[m, j, k] * wave[m, 0, k] + noise[j, m, k] * wave[m, 1, k]
-                imag[k] -= noise[m, j, k] * wave[m, 1, k] - noise[j, m, k] * wave[m, 0, k]
+                real[k] -= noise[m, j, k] * wave[0, m, k] + noise[j, m, k] * wave[1, m, k]
+                imag[k] -= noise[m, j, k] * wave[1, m, k] - noise[j, m, k] * wave[0, m, k]
         for k in range(bins):
-            wave[j, 0, k], wave[j, 1, k] = real[k] * noise[j, j, k], imag[k] * noise[j, j, k]
-
-
-@kernel
-def apply(weights: Floats, x: Floats, beam: Complexes) -> None:
-    """wᴴx."""
-    real, imag = np.zeros((2, len(beam)), np.float32)
-    for m in range(len(x)):
-        for k in range(len(beam)):
-            real[k] += weights[m, 0, k] * x[m, 0, k] + weights[m, 1, k] * x[m, 1, k]
-            imag[k] += weights[m, 0, k] * x[m, 1, k] - weights[m, 1, k] * x[m, 0, k]
-    for k in range(len(beam)):
-        beam[k] = complex(real[k], imag[k])
+            wave[0, j, k], wave[1, j, k] = real[k] * noise[j, j, k], imag[k] * noise[j, j, k]

@@ -10,58 +10,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.arrays.diffuse import diffuse_whitening
-from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
-from talktrack.directions import axes, delay_of, fit_step
+from talktrack.beams import superdirective
+from talktrack.beams.vectors import apply
+from talktrack.directions import solve_step, wrap
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE, BEAM, DEAD, Beams, Spectrum
 from talktrack.tdoa.setup import Setup
-from talktrack.types import Flags, Floats, Integers, Record, Records
+from talktrack.types import Flags, Floats, Record, Records
 
-_LEADS = 513
-"""Steering vectors are looked up, at this many leads: to about 0.05°."""
 _FITS = 256
 """Likelihood ratios are looked up, at this many fits."""
 _MOST_FREEDOM = 8
 """Real rooms are not diffuse enough for more microphones than this to count as independent."""
-_SMALL = np.float32(1e-6)
+_ELEVATION_SLACK = 2.0
+"""Against the slack in azimuth: most arrays hear elevation less sharply."""
+_AIM = np.dtype([("azimuth", "f8"), ("elevation", "f8")])
 
 
 class _Steering(NamedTuple):
     """What follows from the microphones in use."""
 
-    slopes: Floats
-    """(microphones, 3): a microphone hears a direction slopes·direction seconds early."""
-    lead_step_s: float
-    waves: Floats
-    """(leads, 2, bins): the real and imaginary parts of exp(jω·lead)."""
-    omega: Floats
-    whitening: Floats
-    """(microphones, microphones, bins): the inverse of the loaded diffuse coherence, Γ⁻¹."""
+    design: superdirective.Design
     likelihood: Floats
     """(fits,): how much likelier a fit is with a talker there than without."""
+    used: int
+    band_bins: int
     least_prior: float
     memory: float
-    band_bins: int
-    slack_leads: float
-    aims: Integers
-    """(filters, microphones): the leads for which each filter's `weights` were made."""
+    slack: float
+    aims: Records
+    """(filters,): the directions for which the `weights` and `curvatures` were made."""
     weights: Floats
-    """(filters, microphones, 2, bins): Γ⁻¹a / √(aᴴΓ⁻¹a), for the steering vector a."""
+    curvatures: Floats
 
 
 class Beamformer:
     def __init__(self, setup: Setup, filters: int) -> None:
-        self._array, self._framing, self._settings = (
-            setup.array,
-            setup.framing,
-            setup.settings.beams,
-        )
-        framing = setup.framing
+        self._setup, framing, settings = setup, setup.framing, setup.settings.beams
         fit, owned = zeros(2, filters, framing.bins)
         self._beams = Beams(np.zeros(filters, BEAM), fit, owned, zeros(framing.bins))
-        self._beams.summary["gain"] = self._settings.gain
-        self._beams.summary["phase_var"] = np.radians(self._settings.phase_std_deg) ** 2
+        self._beams.summary["gain"] = settings.gain
+        self._beams.summary["phase_var"] = np.radians(settings.phase_std_deg) ** 2
         self._in_use, self._steer = b"", Direct(_steer)
 
     def steer(self, spectrum: Spectrum, expected: Records) -> Beams:
@@ -71,30 +60,22 @@ class Beamformer:
         return self._beams
 
     def _prepare(self, in_use: Flags) -> _Steering:
-        framing, settings, positions_m = self._framing, self._settings, self._array.positions_m
-        slopes = (
-            in_use[:, None] * (positions_m - positions_m[in_use].mean(axis=0)) / SPEED_OF_SOUND_M_S
-        )
-        leads_s = np.linalg.norm(slopes, axis=1).max() * np.linspace(-1, 1, _LEADS)
-        omega = 2 * np.pi * framing.frequencies_hz
-        waves = np.stack([wave(np.outer(leads_s, omega)) for wave in (np.cos, np.sin)], axis=1)
-        whitening = diffuse_whitening(positions_m, framing.frequencies_hz, in_use, settings.loading)
+        framing, settings = self._setup.framing, self._setup.settings.beams
+        filters = len(self._beams.fit)
         # The complex angular Gaussian with covariance (1 - ρ)·I + ρ·aaᴴ, over the uniform one.
         rho, freedom = settings.direct_share, min(in_use.sum(), _MOST_FREEDOM)
         likelihood = (1 - rho) * (1 - rho * np.linspace(0, 1, _FITS)) ** -float(freedom)
         return _Steering(
-            slopes,
-            float(leads_s[1] - leads_s[0]),
-            aligned(waves),
-            aligned(omega),
-            aligned(whitening.transpose(1, 2, 0)),
+            superdirective.make_design(self._setup, in_use),
             aligned(likelihood),
+            int(in_use.sum()),
+            framing.band_bins,
             settings.least_prior,
             framing.forgetting(settings.memory_s),
-            framing.band_bins,
-            math.radians(settings.slack_deg) * (_LEADS // 2),
-            np.full((len(self._beams.fit), len(in_use)), -_LEADS),
-            zeros(len(self._beams.fit), len(in_use), 2, framing.bins),
+            math.radians(settings.slack_deg),
+            np.array([(0, math.inf)] * filters, _AIM),
+            zeros(filters, 3, 2, len(in_use), framing.bins),
+            zeros(filters, 3, framing.bins),
         )
 
 
@@ -106,21 +87,14 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
         tracked[k] = 0
     if not live:
         return
-    energy = _energy(spectrum.real, spectrum.imag, steering.whitening)
-    leads = np.empty((len(filters), len(steering.slopes)), np.int64)
-    odds = np.ones(len(tracked), np.float32)
+    energy = superdirective.energy(steering.design.whitening, spectrum.real, spectrum.imag)
+    heard, odds = np.empty((len(filters), 2, len(energy)), np.float32), np.ones_like(energy)
     for slot in live:
-        toward = axes(filters[slot].azimuth, filters[slot].elevation)[0]
-        turn = 0
-        for m in range(len(steering.slopes)):
-            lead_s = delay_of(steering.slopes, m, toward)
-            leads[slot, m] = int(lead_s / steering.lead_step_s + _LEADS / 2)
-            turn = max(turn, abs(leads[slot, m] - steering.aims[slot, m]))
-        if turn > steering.slack_leads:
-            _aim(steering.whitening, steering.waves, leads[slot], steering.weights[slot])
-            for m in range(len(steering.slopes)):
-                steering.aims[slot, m] = leads[slot, m]
-        _fit(spectrum.real, spectrum.imag, energy, steering.weights[slot], fit[slot])
+        _follow(filters[slot], steering, slot)
+        beam = heard[slot]
+        apply(steering.weights[slot, 0], spectrum.real, spectrum.imag, beam)
+        for k in range(len(odds)):
+            fit[slot, k] = min((beam[0, k] ** 2 + beam[1, k] ** 2) / energy[k], np.float32(1))
         if filters[slot].age_s == 0:
             summary[slot].recent_share = 0
         prior = np.float32(steering.least_prior + summary[slot].recent_share)
@@ -135,58 +109,18 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
             owned[slot, k] /= odds[k]
             tracked[k] += active * owned[slot, k]
         _summarize(spectrum, steering, owned[slot], summary[slot])
-        _measure(
-            spectrum, steering, filters[slot], leads[slot], fit[slot], owned[slot], summary[slot]
-        )
+        _measure(spectrum, energy, heard[slot], filters[slot], steering, beams, slot)
 
 
 @kernel
-def _energy(real: Floats, imag: Floats, whitening: Floats) -> Floats:
-    """xᴴΓ⁻¹x."""
-    microphones, bins = real.shape
-    energy = np.zeros(bins, np.float32)
-    for m in range(microphones):
-        for n in range(m + 1):
-            times = np.float32(1 if m == n else 2)
-            for k in range(bins):
-                product = real[m, k] * real[n, k] + imag[m, k] * imag[n, k]
-                energy[k] += times * whitening[m, n, k] * product
-    return energy
-
-
-@kernel
-def _aim(whitening: Floats, waves: Floats, leads: Integers, weights: Floats) -> None:
-    """Make the weights for the steering vector with these leads."""
-    bins = waves.shape[2]
-    gain = np.zeros(bins, np.float32)
-    for m, i in enumerate(leads):
-        for k in range(bins):
-            weights[m, 0, k] = weights[m, 1, k] = 0
-        for n, j in enumerate(leads):
-            for k in range(bins):
-                weights[m, 0, k] += whitening[m, n, k] * waves[j, 0, k]
-                weights[m, 1, k] += whitening[m, n, k] * waves[j, 1, k]
-        for k in range(bins):
-            gain[k] += weights[m, 0, k] * waves[i, 0, k] + weights[m, 1, k] * waves[i, 1, k]
-    for k in range(bins):
-        gain[k] = np.float32(1) / np.sqrt(gain[k] + _SMALL)
-    for m in range(len(leads)):
-        for k in range(bins):
-            weights[m, 0, k] *= gain[k]
-            weights[m, 1, k] *= gain[k]
-
-
-@kernel
-def _fit(real: Floats, imag: Floats, energy: Floats, weights: Floats, fit: Floats) -> None:
-    """|aᴴΓ⁻¹x|² / (aᴴΓ⁻¹a · xᴴΓ⁻¹x)."""
-    bins = len(fit)
-    beam_real, beam_imag = np.zeros((2, bins), np.float32)
-    for m in range(len(weights)):
-        for k in range(bins):
-            beam_real[k] += weights[m, 0, k] * real[m, k] + weights[m, 1, k] * imag[m, k]
-            beam_imag[k] += weights[m, 0, k] * imag[m, k] - weights[m, 1, k] * real[m, k]
-    for k in range(bins):
-        fit[k] = min((beam_real[k] ** 2 + beam_imag[k] ** 2) / (energy[k] + _SMALL), np.float32(1))
+def _follow(track: Record, steering: _Steering, slot: int) -> None:
+    """Aim the beam anew if its filter has turned by more than the slack."""
+    aim = steering.aims[slot]
+    across, up = wrap(track.azimuth - aim.azimuth), track.elevation - aim.elevation
+    if abs(across) > steering.slack or abs(up) > _ELEVATION_SLACK * steering.slack:
+        aim.azimuth, aim.elevation = track.azimuth, track.elevation
+        weights, curvature = steering.weights[slot], steering.curvatures[slot]
+        superdirective.aim(aim.azimuth, aim.elevation, steering.design, weights, curvature)
 
 
 @kernel
@@ -203,39 +137,43 @@ def _summarize(spectrum: Spectrum, steering: _Steering, owned: Floats, beam: Rec
 @kernel
 def _measure(
     spectrum: Spectrum,
-    steering: _Steering,
+    energy: Floats,
+    heard: Floats,
     track: Record,
-    leads: Integers,
-    fit: Floats,
-    owned: Floats,
-    beam: Record,
+    steering: _Steering,
+    beams: Beams,
+    slot: int,
 ) -> None:
-    """Turn each microphone's phase against the beam's, over the owned bins, into a direction."""
-    real, imag, waves, omega = spectrum.real, spectrum.imag, steering.waves, steering.omega
-    microphones, bins = real.shape
-    turned = np.empty((microphones, 2, bins), np.float32)
-    sum_real, sum_imag = np.zeros((2, bins), np.float32)
-    used = np.float32(0)
-    for m, i in enumerate(leads):
-        used += np.float32(spectrum.in_use[m])
-        for k in range(bins):
-            turned[m, 0, k] = waves[i, 0, k] * real[m, k] + waves[i, 1, k] * imag[m, k]
-            turned[m, 1, k] = waves[i, 0, k] * imag[m, k] - waves[i, 1, k] * real[m, k]
-            sum_real[k] += turned[m, 0, k]
-            sum_imag[k] += turned[m, 1, k]
-    curvature = _SMALL
-    for k in range(bins):
-        trust = owned[k] * spectrum.weight[k] * fit[k] ** 2 * omega[k] / used
-        curvature += trust * omega[k] * (sum_real[k] ** 2 + sum_imag[k] ** 2) / used
-        sum_real[k] *= trust
-        sum_imag[k] *= trust
-    residuals_s, weights = np.empty(microphones), np.empty(microphones)
-    for m in range(microphones):
-        turn = np.float32(0)
-        for k in range(bins):
-            turn += turned[m, 1, k] * sum_real[k] - turned[m, 0, k] * sum_imag[k]
-        residuals_s[m], weights[m] = turn / curvature, curvature
-    _, by_azimuth, by_elevation = axes(track.azimuth, track.elevation)
-    beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = fit_step(
-        steering.slopes, residuals_s, weights, by_azimuth, by_elevation
+    """One Gauss-Newton step toward the direction that fits the owned bins best.
+
+    What the nulls let through, in phase with what the beam `heard`, says how far off they are.
+    """
+    fit, owned, curvature = beams.fit[slot], beams.owned[slot], steering.curvatures[slot]
+    null, trust = np.empty((2, len(fit)), np.float32), np.empty_like(fit)
+    aa = ae = ee = np.float32(0)
+    for k in range(len(fit)):
+        trust[k] = np.float32(steering.used) * owned[k] * spectrum.weight[k] * fit[k] ** 2
+        aa += trust[k] * fit[k] * curvature[0, k]
+        ae += trust[k] * fit[k] * curvature[1, k]
+        ee += trust[k] * fit[k] * curvature[2, k]
+        trust[k] /= energy[k]
+    pull_a = _pull(steering.weights[slot, 1], spectrum, heard, trust, null)
+    pull_e = _pull(steering.weights[slot, 2], spectrum, heard, trust, null)
+    aim, beam = steering.aims[slot], beams.summary[slot]
+    across, up = wrap(aim.azimuth - track.azimuth), aim.elevation - track.elevation
+    beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = solve_step(
+        np.float64(aa),
+        np.float64(ae),
+        np.float64(ee),
+        pull_a + aa * across + ae * up,
+        pull_e + ae * across + ee * up,
     )
+
+
+@kernel
+def _pull(weights: Floats, spectrum: Spectrum, heard: Floats, trust: Floats, null: Floats) -> float:
+    apply(weights, spectrum.real, spectrum.imag, null)
+    pull = np.float32(0)
+    for k in range(len(trust)):
+        pull += trust[k] * (heard[0, k] * null[0, k] + heard[1, k] * null[1, k])
+    return float(pull)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_coherence
-from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
-from talktrack.beams import mvdr
+from talktrack.beams import mvdr, vectors
 from talktrack.beams.mvdr import TINY
-from talktrack.directions import wrap
+from talktrack.directions import axes, wrap
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE
 from talktrack.tdoa.setup import Setup
@@ -47,7 +46,7 @@ class Separated(NamedTuple):
 
 class _State(NamedTuple):
     inputs: Floats
-    """The microphones' spectra of the latest frames, as `mvdr` has vectors."""
+    """The microphones' spectra of the latest frames, as vectors."""
     covariances: Floats
     """Of what is not each filter's; then of everything; and then room to solve in."""
     weights: Floats
@@ -58,7 +57,6 @@ class _State(NamedTuple):
 
 class _Design(NamedTuple):
     slopes: Floats
-    """(microphones, 3): the phase that a direction gains from one bin to the next."""
     floor: Floats
     """The noise that every beam allows for."""
     first_bin: int
@@ -71,14 +69,13 @@ class _Design(NamedTuple):
 class Separator:
     def __init__(self, setup: Setup, filters: int) -> None:
         framing, settings = setup.framing, setup.settings.speakers
-        self.spacing_hz = spacing_hz = framing.sample_rate / framing.fft_size
-        bins = min(round(HIGH_HZ / spacing_hz), framing.fft_size // 2)
-        positions_m = setup.array.positions_m - setup.array.positions_m.mean(axis=0)
+        bins = min(round(HIGH_HZ / framing.spacing_hz), framing.fft_size // 2)
+        positions_m = setup.array.positions_m
         count = len(positions_m)
-        diffuse = diffuse_coherence(positions_m, spacing_hz * np.arange(bins))
+        diffuse = diffuse_coherence(positions_m, framing.spacing_hz * np.arange(bins))
         floor = settings.diffuse_loading * np.tril(diffuse) + settings.loading * np.eye(count)
         self._design = _Design(
-            2 * np.pi * spacing_hz * positions_m / SPEED_OF_SOUND_M_S,
+            vectors.phase_slopes(positions_m, framing),
             aligned(floor.transpose(1, 2, 0)),
             framing.first_bin,
             framing.band_bins,
@@ -87,9 +84,9 @@ class Separator:
             10 ** (-settings.suppression_db / 20),
         )
         self.state = _State(
-            zeros(LEAD_FRAMES + 1, count, 2, bins),
+            zeros(LEAD_FRAMES + 1, 2, count, bins),
             zeros(filters + 2, count, count, bins),
-            zeros(filters, count, 2, bins),
+            zeros(filters, 2, count, bins),
             zeros(filters, 2, bins),
             np.zeros(filters, _BEAM),
         )
@@ -132,11 +129,12 @@ def _separate(
     inputs, covariances, weights, recent, beams = state
     x, everything, noise = inputs[frame % len(inputs)], covariances[-2], covariances[-1]
     now, bins, learns = frame % KEPT_FRAMES, x.shape[2], frame % _LEARNING_FRAMES == 0
-    for m in range(len(x)):
+    for m in range(len(in_use)):
         gain = np.float32(in_use[m] / math.sqrt(levels[m]))
         for k in range(bins):
-            x[m, 0, k], x[m, 1, k] = gain * transform[m, k].real, gain * transform[m, k].imag
+            x[0, m, k], x[1, m, k] = gain * transform[m, k].real, gain * transform[m, k].imag
     unwanted, total = np.full(bins, np.float32(1)), np.full(bins, np.float32(0))
+    heard = np.empty((2, bins), np.float32)
     if learns:
         mvdr.learn(everything, x, unwanted, design.memory)
     for slot, f in enumerate(filters):
@@ -155,12 +153,15 @@ def _separate(
         if starts or has_turned or frame - beam.solved >= _SOLVING_FRAMES:
             beam.solved, beam.azimuth = frame, f.azimuth
             mvdr.load(own, design.floor, in_use, noise)
-            mvdr.steer(f.azimuth, f.elevation, design.slopes, in_use, weights[slot])
+            vectors.steer(
+                axes(f.azimuth, f.elevation)[0], design.slopes, np.int64(0), in_use, weights[slot]
+            )
             mvdr.solve(noise, weights[slot])
         for past in range(max(frame - LEAD_FRAMES, beam.formed + 1), frame + 1):
-            at = past % KEPT_FRAMES
-            mvdr.apply(weights[slot], inputs[past % len(inputs)], out.beam[slot, at])
+            at, then = past % KEPT_FRAMES, inputs[past % len(inputs)]
+            vectors.apply(weights[slot], then[0], then[1], heard)
             for k in range(bins):
+                out.beam[slot, at, k] = complex(heard[0, k], heard[1, k])
                 out.share[slot, at, k] = out.mask[slot, at, k] = 1
         beam.formed, rate = frame, np.float32(1 if starts else design.mask_memory)
         for k in range(bins):

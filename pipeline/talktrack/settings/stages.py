@@ -75,7 +75,7 @@ class BeamSettings(Document):
     """Whether each filter has a beam, which measures its direction and feeds the speech cue."""
     loading: float = Field(default=0.03, ge=0.001, le=1000)
     """Uncorrelated noise added to the diffuse field; less gives sharper but more fragile beams."""
-    slack_deg: float = Field(default=0.5, ge=0, le=10)
+    slack_deg: float = Field(default=1.0, ge=0, le=10)
     """A beam is aimed anew once its filter has turned this far. It is many times as wide."""
     direct_share: float = Field(default=0.86, ge=0.1, le=0.99)
     """The share of the direct path in a bin that a talker owns."""

@@ -26,7 +26,7 @@ class Follower:
     ) -> None:
         self._separator, self._framing, self.stretch = separator, framing, stretch
         self._slot = separator.slot(stretch.track_id)
-        self._bins = np.rint(FREQUENCIES_HZ / separator.spacing_hz).astype(int)
+        self._bins = np.rint(FREQUENCIES_HZ / framing.spacing_hz).astype(int)
         self.frames = self.unheard = 0
         """The frames at which the track was active, and the latest of them not yet listened to."""
         self._peak = 0.0

@@ -31,7 +31,7 @@ class Framing:
         self.hop_s = self.hop / sample_rate
         self.window = aligned(np.hanning(self.length + 1)[:-1] / self.length)
         self.fft_size: int = scipy.fft.next_fast_len(self.length, real=True)
-        spacing_hz = sample_rate / self.fft_size
+        self.spacing_hz = spacing_hz = sample_rate / self.fft_size
         self.high_hz = min(settings.high_hz, 0.475 * sample_rate)
         self.first_bin = math.ceil(settings.low_hz / spacing_hz)
         self.band_bins = math.floor(self.high_hz / spacing_hz) + 1 - self.first_bin
