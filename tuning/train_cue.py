@@ -17,6 +17,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import nn
 
 from talktrack import Settings, Tracker
+from talktrack.beams.ownership import LEAST_INFORMATION
 from talktrack.detection.speech_cue import LEAST_GAIN, SpeechCue, Weights
 from talktrack.detection.speech_features import FEATURE_COUNT
 from talktrack.evaluation.corpus import Item, find_items
@@ -31,7 +32,6 @@ GATE_DEG = 9.0
 HANGOVER_S = 0.32
 """For this long after speech, either answer is right."""
 REMEMBERED_S = 1.5
-LEAST_INFORMATION = 0.01
 FREEDOM = 6
 STEP_LOSS_WEIGHT = 0.3
 PIECE, BATCH = 96, 96

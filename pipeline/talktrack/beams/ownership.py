@@ -24,6 +24,8 @@ _MOST_FREEDOM = 8
 """Real rooms are not diffuse enough for more microphones than this to count as independent."""
 _ELEVATION_SLACK = 2.0
 """Against the slack in azimuth: most arrays hear elevation less sharply."""
+LEAST_INFORMATION = 1.0
+"""About the azimuth. With less, as in a pause, a step is too unsure to be worth measuring."""
 _AIM = np.dtype([("azimuth", "f8"), ("elevation", "f8")])
 
 
@@ -157,8 +159,10 @@ def _measure(
         ae += trust[k] * fit[k] * curvature[1, k]
         ee += trust[k] * fit[k] * curvature[2, k]
         trust[k] /= energy[k]
-    pull_a = _pull(steering.weights[slot, 1], spectrum, heard, trust, null)
-    pull_e = _pull(steering.weights[slot, 2], spectrum, heard, trust, null)
+    pull_a = pull_e = 0.0
+    if aa > LEAST_INFORMATION:
+        pull_a = _pull(steering.weights[slot, 1], spectrum, heard, trust, null)
+        pull_e = _pull(steering.weights[slot, 2], spectrum, heard, trust, null)
     aim, beam = steering.aims[slot], beams.summary[slot]
     across, up = wrap(aim.azimuth - track.azimuth), aim.elevation - track.elevation
     beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = solve_step(

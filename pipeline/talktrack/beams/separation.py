@@ -153,9 +153,7 @@ def _separate(
         if starts or has_turned or frame - beam.solved >= _SOLVING_FRAMES:
             beam.solved, beam.azimuth = frame, f.azimuth
             mvdr.load(own, design.floor, in_use, noise)
-            vectors.steer(
-                axes(f.azimuth, f.elevation)[0], design.slopes, np.int64(0), in_use, weights[slot]
-            )
+            vectors.steer(axes(f.azimuth, f.elevation)[0], design.slopes, 0, in_use, weights[slot])
             mvdr.solve(noise, weights[slot])
         for past in range(max(frame - LEAD_FRAMES, beam.formed + 1), frame + 1):
             at, then = past % KEPT_FRAMES, inputs[past % len(inputs)]

@@ -150,6 +150,8 @@ class BankSettings(Document):
     """Multiplies a beam's error in an update: successive frames share part of it."""
     beam_std_deg: Degrees = 0.3
     """The error that a beam's measurement has however many bins it rests on."""
+    beam_reach: float = Field(default=1.5, ge=0.1, le=1000)
+    """An update moves a filter by about this many of its beam's steps at most."""
     bias_std_deg: Degrees = 0.2
     """The error that averaging does not remove, as from early reflections, with a 20 cm array."""
     std_scale: Factor = 0.66

@@ -38,6 +38,7 @@ class _Model(NamedTuple):
     candidate_doubt: float
     beam_doubt: float
     beam_var: float
+    beam_reach: float
     gate: float
     separation: float
     level_rate: float
@@ -59,6 +60,7 @@ class FilterBank:
             (settings.candidate_doubt * setup.array.coarseness) ** 2,
             settings.beam_doubt**2,
             math.radians(settings.beam_std_deg) ** 2,
+            settings.beam_reach,
             settings.gate_std**2,
             math.radians(settings.separation_deg),
             framing.forgetting(_LEVEL_S),
@@ -163,9 +165,10 @@ def _update(
 def _follow_beam(f: Record, modes: Records, beam: Record, model: _Model) -> None:
     phase_var = model.beam_doubt * beam.phase_var / beam.gain**2
     across_var, up_var = phase_var / beam.azimuth_info, phase_var / beam.elevation_info
-    motion.correct_azimuth(
-        f, modes, beam.azimuth_step / beam.gain, across_var + model.beam_var, 0.0
-    )
+    # If the beam shows the whole error after all, a longer move would set the filter swinging.
+    steady_var = f.azimuth_var * (1 / (model.beam_reach * beam.gain) - 1)
+    var = max(across_var + model.beam_var, steady_var)
+    motion.correct_azimuth(f, modes, beam.azimuth_step / beam.gain, var, 0.0)
     # The gain is known for azimuth only, and too low a gain would make elevation overshoot.
     motion.correct_elevation(f, beam.elevation_step, up_var + model.beam_var)
     f.level += model.level_rate * (beam.level - f.level)
