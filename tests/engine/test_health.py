@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from signals import RATE, active, gap_deg, plane_wave, talk, unit, voice
 
-from talktrack import MicrophoneArray, Tracker, load_array
+from talktrack import MicrophoneArray, Settings, Tracker, load_array
 from talktrack.checkup.clips import Clip
 from talktrack.checkup.hearing import hear
 
@@ -126,3 +126,11 @@ def test_no_gains_upset_the_watch(name, gains, noise):
     frames = Tracker(array, RATE).process(audio)
     assert np.isfinite([track.azimuth_deg for track in active(frames)]).all()
     assert all(set(fault.channels) <= set(range(8)) for fault in frames[-1].faults)
+
+
+@pytest.mark.parametrize("profile", ["default", "all-sounds", "thesis"])
+def test_the_microphones_own_noise_is_no_fault_under_any_profile(profile):
+    array = load_array("uca:4:0.1")
+    audio = 1e-3 * np.random.default_rng(0).standard_normal((10 * RATE, 4))
+    frames = Tracker(array, RATE, Settings(profile=profile)).process(audio)
+    assert {frame.faults for frame in frames} == {()}

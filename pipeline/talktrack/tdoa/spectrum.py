@@ -55,9 +55,8 @@ class Analyzer:
         """Which microphones the spectra have. It may change at any frame."""
         real, imag = zeros(2, len(self.in_use), framing.bins)
         power, noise, weight, self._recent = zeros(4, framing.bins)
-        self.weight = weight
-        """(bins,), of the latest frame."""
-        self._spectrum = Spectrum(real, imag, power, noise, weight, self.in_use)
+        self.spectrum = Spectrum(real, imag, power, noise, weight, self.in_use)
+        """Of the latest frame."""
         self._minima = make_minima(framing.bins)
         self._progress = np.zeros(1, _PROGRESS)
         self._microphones = np.array([(1, 0, True)] * len(self.in_use), MICROPHONE)
@@ -89,9 +88,9 @@ class Analyzer:
             self._recent,
             self._minima,
             self._microphones,
-            self._spectrum,
+            self.spectrum,
         )
-        return self._spectrum
+        return self.spectrum
 
 
 def spectra(
