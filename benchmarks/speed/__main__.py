@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from talktrack.tracker import compile_kernels
 
 HERE = Path(__file__).parent
 HOUR_S = 3600
+ROUNDS = 5
 SPEAKERS = {"off": ["--no-speakers"], "on": []}
 SCENE = """duration_s = {duration_s}
 array.geometry = "{array}"
@@ -119,21 +121,30 @@ class Bench:
         )
 
     def _rates(self, scenes: Scenes, name: str, rates: list[int], duration_s: int) -> None:
-        """In CPU seconds per second of audio, without start-up."""
+        """In CPU seconds per second of audio, without start-up.
+
+        The programs take turns, so that a slow spell of the machine weighs on all alike.
+        """
         for rate in rates:
-            for speakers, options in SPEAKERS.items():
-                scenes.write(self._wav, 0.1, rate)
-                start_up = self._track(scenes, *options, repeats=3)
-                scenes.write(self._wav, duration_s, rate)
-                cost = (
-                    self._track(scenes, *options, repeats=3).cpu_s - start_up.cpu_s
-                ) / duration_s
-                print(f"track, {name}, {rate} Hz, speakers {speakers}: {cost:.4f}")
-        if self._odas and any(scenes.folder.glob("*.flac")):  # its runner reads nothing else
-            print(f"ODAS's fastest, {name}:", end=" ")
-            run(
-                self._shared / "bench/run_odas.py", self._odas, scenes.folder, self._work, "fastest"
-            )
+            scenes.write(self._wav, 0.1, rate)
+            start_up = {key: self._track(scenes, *on, repeats=3) for key, on in SPEAKERS.items()}
+            scenes.write(self._wav, duration_s, rate)
+            costs = defaultdict(list)
+            for _ in range(ROUNDS):
+                for key, options in SPEAKERS.items():
+                    cpu_s = self._track(scenes, *options).cpu_s - start_up[key].cpu_s
+                    costs[f"speakers {key}"].append(cpu_s / duration_s)
+                # Its runner reads nothing but FLAC.
+                if self._odas and rate == RATE and any(scenes.folder.glob("*.flac")):
+                    costs["ODAS's fastest"].append(self._odas_cost(scenes))
+            for key, each in costs.items():
+                spread = f"{min(each):.5f} to {max(each):.5f}"
+                print(f"{name}, {rate} Hz, {key}: {np.median(each):.5f} ({spread})")
+
+    def _odas_cost(self, scenes: Scenes) -> float:
+        runner = self._shared / "bench/run_odas.py"
+        command = [sys.executable, runner, self._odas, scenes.folder, self._work, "fastest"]
+        return float(subprocess.check_output(command).split()[0])
 
 
 def run(*command: object) -> None:

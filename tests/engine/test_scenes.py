@@ -137,4 +137,4 @@ def test_a_small_line_gives_one_track_on_its_front_side(simulate, geometry, fron
     assert {track.track_id for track in tracks} == {1}
     assert len(tracks) * 0.016 > 0.9 * WOMAN["length_s"]
     # Reverberation pulls it toward the broadside, as docs/arrays.md says.
-    assert np.median(gap_deg([track.azimuth_deg for track in tracks], front_deg)) < 12
+    assert np.median(gap_deg([track.azimuth_deg for track in tracks], front_deg)) < 6
