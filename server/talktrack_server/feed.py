@@ -1,6 +1,6 @@
 """The tracker's thread: it takes a source's audio, and hands its frames to the event loop.
 
-Capture, computing and the clients each have a thread, and a bounded queue lies between each two.
+Capture, computing and the clients each have a thread, and none may run far ahead of the next.
 """
 
 import asyncio

@@ -90,6 +90,16 @@ def test_a_beam_steps_from_its_filter_wherever_it_was_last_aimed(circle):
             assert azimuth_deg + step_deg == pytest.approx(31.5, abs=0.25)
 
 
+def test_a_beam_takes_no_step_in_a_pause(circle):
+    setup = make_setup()
+    spectrum, beamformer = loud_spectrum(setup, talk(circle, 32)), Beamformer(setup, 6)
+    beamformer.steer(spectrum, make_filters(30))
+    spectrum.weight[:] *= 1e-6
+    beam = beamformer.steer(spectrum, make_filters(30.5)).summary[0]
+    assert beam["azimuth_info"] > 0
+    assert beam["azimuth_step"] == beam["elevation_step"] == 0
+
+
 def test_a_beams_step_is_gauss_newtons_in_the_diffuse_fields_metric(circle):
     setup = make_setup()
     spectrum = loud_spectrum(setup, talk(circle, 32) + talk(circle, -80, seed=1))

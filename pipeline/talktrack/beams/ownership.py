@@ -159,18 +159,14 @@ def _measure(
         ae += trust[k] * fit[k] * curvature[1, k]
         ee += trust[k] * fit[k] * curvature[2, k]
         trust[k] /= energy[k]
-    pull_a = pull_e = 0.0
+    aim, beam, pull_a, pull_e = steering.aims[slot], beams.summary[slot], 0.0, 0.0
     if aa > LEAST_INFORMATION:
-        pull_a = _pull(steering.weights[slot, 1], spectrum, heard, trust, null)
-        pull_e = _pull(steering.weights[slot, 2], spectrum, heard, trust, null)
-    aim, beam = steering.aims[slot], beams.summary[slot]
-    across, up = wrap(aim.azimuth - track.azimuth), aim.elevation - track.elevation
+        weights = steering.weights[slot]
+        across, up = wrap(aim.azimuth - track.azimuth), aim.elevation - track.elevation
+        pull_a = _pull(weights[1], spectrum, heard, trust, null) + aa * across + ae * up
+        pull_e = _pull(weights[2], spectrum, heard, trust, null) + ae * across + ee * up
     beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = solve_step(
-        np.float64(aa),
-        np.float64(ae),
-        np.float64(ee),
-        pull_a + aa * across + ae * up,
-        pull_e + ae * across + ee * up,
+        np.float64(aa), np.float64(ae), np.float64(ee), pull_a, pull_e
     )
 
 
