@@ -1,5 +1,6 @@
 """The turns of a recording, and what follows from them."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -34,8 +35,10 @@ class Diarization(NamedTuple):
             start_s, end_s = round(max(turn.start_s, 0), 3), round(min(turn.end_s, duration_s), 3)
             speaker = numbers[turn.speaker_id]
             at = latest.get(speaker, -1)
-            # A pause in which another began is left as it is.
-            if at >= 0 and start_s - joined[at].end_s <= pause_s * (at == len(joined) - 1):
+            # A pause in which another began is left as it is, unless that only masked the track.
+            is_masked = at >= 0 and turn.track_id and turn.track_id == joined[at].track_id
+            gap_s = start_s - joined[at].end_s if at >= 0 else math.inf
+            if gap_s <= (pause_s if is_masked or at == len(joined) - 1 else 0):
                 joined[at] = joined[at]._replace(end_s=max(end_s, joined[at].end_s))
             else:
                 latest[speaker] = len(joined)

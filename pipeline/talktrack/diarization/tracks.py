@@ -21,7 +21,8 @@ from talktrack.tracker import Tracker
 
 _START_LAG_S, _END_LAG_S = 0.1, 0.2
 """How long after its talker a track becomes active, and inactive."""
-_PAUSE_S = 0.3
+_PAUSE_S = 0.3 + _END_LAG_S - _START_LAG_S
+"""Between turns without their lag, where the track was inactive for 0.3 s."""
 _JOINING_LOG_ODDS = 3.0
 """A stretch is more often a known person's than a new one's."""
 _RECENT = 16
