@@ -226,6 +226,12 @@ def test_talk_times_and_overlaps_are_pyannotes(drawn):
         assert (row.talk_s, row.overlap_s) == (own.duration(), own.crop(overlap).duration())
 
 
+@pytest.mark.parametrize(("track_id", "ends_s"), [(1, [4, 3]), (3, [2, 3, 4]), (None, [2, 3, 4])])
+def test_a_pause_in_which_another_begins_is_joined_only_within_one_track(track_id, ends_s):
+    turns = [Turn(0, 2, 1, track_id and 1), Turn(2.1, 3, 2, 2), Turn(2.2, 4, 1, track_id)]
+    assert [turn.end_s for turn in Diarization.of(turns, 5, 0.3).turns] == ends_s
+
+
 @given(st.integers(0, 10**6))
 def test_viterbi_finds_the_best_of_all_paths(seed):
     rng = np.random.default_rng(seed)

@@ -1,6 +1,5 @@
 """The turns of a recording, and what follows from them."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -37,8 +36,8 @@ class Diarization(NamedTuple):
             at = latest.get(speaker, -1)
             # A pause in which another began is left as it is, unless that only masked the track.
             is_masked = at >= 0 and turn.track_id and turn.track_id == joined[at].track_id
-            gap_s = start_s - joined[at].end_s if at >= 0 else math.inf
-            if gap_s <= (pause_s if is_masked or at == len(joined) - 1 else 0):
+            bridged_s = pause_s if is_masked or at == len(joined) - 1 else 0
+            if at >= 0 and start_s - joined[at].end_s <= bridged_s:
                 joined[at] = joined[at]._replace(end_s=max(end_s, joined[at].end_s))
             else:
                 latest[speaker] = len(joined)
