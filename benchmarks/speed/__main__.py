@@ -23,7 +23,6 @@ from talktrack.tracker import compile_kernels
 
 HERE = Path(__file__).parent
 HOUR_S = 3600
-ROUNDS = 5
 SPEAKERS = {"off": ["--no-speakers"], "on": []}
 SCENE = """duration_s = {duration_s}
 array.geometry = "{array}"
@@ -49,7 +48,8 @@ class Bench:
             print(f"speakers {name}: first run {first}; later {later}")
 
     def headline(self) -> None:
-        self._rates(Scenes(self._shared / "scenes/simulated"), "the scored scenes", [RATE], 1140)
+        scenes = Scenes(self._shared / "scenes/simulated")
+        self._rates(scenes, "the scored scenes", [RATE], 1140, rounds=15)
 
     def arrays(self) -> None:
         for microphones in ARRAYS:
@@ -109,8 +109,15 @@ class Bench:
             run(HERE / "corpus.py", "--files", 8, "--minutes", minutes, "--cluster")
 
     def service(self) -> None:
-        for part in (["latency"], ["crowd"], ["cpu"], ["cpu", "--no-speakers"], ["memory"]):
-            run(HERE.parent / "service.py", *part)
+        for part in (
+            "latency",
+            "crowd",
+            "speech --seconds 62",
+            "cpu",
+            "cpu --no-speakers",
+            "memory",
+        ):
+            run(HERE.parent / "service.py", *part.split())
 
     def _scenes(self, microphones: int) -> Scenes:
         return conversations(self._shared / "speech", self._work, microphones)
@@ -120,7 +127,9 @@ class Bench:
             "track", self._wav, "--array", scenes.array, "--out", self._csv, *options, **more
         )
 
-    def _rates(self, scenes: Scenes, name: str, rates: list[int], duration_s: int) -> None:
+    def _rates(
+        self, scenes: Scenes, name: str, rates: list[int], duration_s: int, rounds: int = 5
+    ) -> None:
         """In CPU seconds per second of audio, without start-up.
 
         The programs take turns, so that a slow spell of the machine weighs on all alike.
@@ -130,7 +139,7 @@ class Bench:
             start_up = {key: self._track(scenes, *on, repeats=3) for key, on in SPEAKERS.items()}
             scenes.write(self._wav, duration_s, rate)
             costs = defaultdict(list)
-            for _ in range(ROUNDS):
+            for _ in range(rounds):
                 for key, options in SPEAKERS.items():
                     cpu_s = self._track(scenes, *options).cpu_s - start_up[key].cpu_s
                     costs[f"speakers {key}"].append(cpu_s / duration_s)

@@ -18,6 +18,7 @@ _compiler: Any = numba.njit
 _OPTIONS = {
     "nogil": True,
     "no_cfunc_wrapper": True,
+    "forceinline": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
@@ -68,7 +69,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, event: Any) -> None:
-        if not self.said and event.data["dispatcher"].__module__.startswith("talktrack"):
+        module = event.data["dispatcher"].__module__ or ""  # a generated function has none
+        if not self.said and module.startswith("talktrack"):
             self.said = True
             logging.getLogger("talktrack").warning(
                 "Compiling for this machine: up to a minute, and only at a method's first use."

@@ -231,6 +231,11 @@ def test_a_disk_that_fills_with_a_speakers_audio_is_named_alone(program, circle,
     assert "talk.speaker1.wav: File too large" in result.stderr
 
 
+def test_a_programs_own_generated_kernels_compile_beside_ours():
+    program = "import numba, talktrack.jit\nprint(numba.njit(eval('lambda x: x + 1', {}))(1))"
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"2"
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     """A file in each cache folder's place stops even root from making it."""
     for name in ("__pycache__", "home"):

@@ -26,6 +26,7 @@ class Correlator:
         delays_s = lags.step_s * np.arange(lags.zero + _LAGS_AT_ONCE)
         phase = 2 * math.pi * np.outer(delays_s, framing.frequencies_hz)
         self._waves = aligned([np.cos(phase), np.sin(phase)])
+        self._phat = zeros(2, len(setup.array.microphones), framing.bins)
         self._cross = zeros(2, len(self._pairs), framing.bins)
         self._values = np.zeros((len(self._pairs), 2 * lags.zero + 1), np.float32)
         self._accumulate, self._transform = Direct(_accumulate), Direct(_transform)
@@ -38,8 +39,9 @@ class Correlator:
         """
         settings, tracked = self._settings, self._untracked if tracked is None else tracked
         real, imag, _, _, weight, in_use = spectrum
+        discount = settings.tracked_bin_discount
         total = self._accumulate.run(
-            real, imag, weight, tracked, settings.tracked_bin_discount, self._rate, self._cross
+            real, imag, weight, tracked, discount, self._rate, self._phat, self._cross
         )
         self._mean_weight += self._rate * (total / self._band_bins - self._mean_weight)
         self._frame += 1
@@ -62,6 +64,7 @@ def _accumulate(
     tracked: Floats,
     discount: float,
     rate: float,
+    phat: Floats,
     cross: Floats,
 ) -> float:
     """Add the frame to the running means of the weighted PHAT cross-spectra. Returns Σ weight."""
@@ -70,7 +73,7 @@ def _accumulate(
     for k in range(bins):
         share[k] = weight[k] * (np.float32(1) - np.float32(discount) * tracked[k])
         total += share[k]
-    x, y = np.empty((microphones, bins), np.float32), np.empty((microphones, bins), np.float32)
+    x, y = phat[0], phat[1]
     for m in range(microphones):
         for k in range(bins):
             scale = np.sqrt(
