@@ -11,14 +11,14 @@ import numpy as np
 from talktrack.jit import kernel
 from talktrack.types import Flags, Floats
 
-TINY = np.float32(1e-18)
+LEAST_POWER = np.float32(1e-18)
 
 
 @kernel
 def learn(covariance: Floats, x: Floats, shares: Floats, memory: float) -> None:
     """Move it toward `shares` of x·xᴴ over the amplitude, so that loud moments hide nothing."""
     _, count, bins = x.shape
-    scale, kept = np.full(bins, TINY), np.float32(1 - memory)
+    scale, kept = np.full(bins, LEAST_POWER), np.float32(1 - memory)
     for m in range(count):
         for k in range(bins):
             scale[k] += x[0, m, k] ** 2 + x[1, m, k] ** 2
@@ -26,20 +26,20 @@ def learn(covariance: Floats, x: Floats, shares: Floats, memory: float) -> None:
         scale[k] = np.float32(memory) * shares[k] / np.sqrt(scale[k])
     for m in range(count):
         for n in range(m + 1):
-            for k in range(bins):  # TINY keeps silence from decaying into denormals
+            for k in range(bins):  # LEAST_POWER keeps silence from decaying into denormals
                 real = x[0, m, k] * x[0, n, k] + x[1, m, k] * x[1, n, k]
-                covariance[m, n, k] = kept * covariance[m, n, k] + scale[k] * real + TINY
+                covariance[m, n, k] = kept * covariance[m, n, k] + scale[k] * real + LEAST_POWER
         for n in range(m):
             for k in range(bins):
                 imag = x[1, m, k] * x[0, n, k] - x[0, m, k] * x[1, n, k]
-                covariance[n, m, k] = kept * covariance[n, m, k] + scale[k] * imag + TINY
+                covariance[n, m, k] = kept * covariance[n, m, k] + scale[k] * imag + LEAST_POWER
 
 
 @kernel
 def load(covariance: Floats, floor: Floats, in_use: Flags, noise: Floats) -> None:
     """`noise` is the covariance at unit power, and the floor. Unused microphones stand alone."""
     count, _, bins = covariance.shape
-    scale = np.full(bins, np.float32(1e6) * TINY)
+    scale = np.full(bins, np.float32(1e6) * LEAST_POWER)
     for m in range(count):
         for k in range(bins):
             scale[k] += covariance[m, m, k]

@@ -11,7 +11,7 @@ import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_coherence
 from talktrack.beams import mvdr, vectors
-from talktrack.beams.mvdr import TINY
+from talktrack.beams.mvdr import LEAST_POWER
 from talktrack.directions import axes, wrap
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE
@@ -164,8 +164,9 @@ def _separate(
         beam.formed, rate = frame, np.float32(1 if starts else design.mask_memory)
         for k in range(bins):
             power = out.beam[slot, now, k].real ** 2 + out.beam[slot, now, k].imag ** 2
-            recent[slot, 0, k] += rate * (power + TINY - recent[slot, 0, k])
-            recent[slot, 1, k] += rate * (np.float32(1) - unwanted[k] + TINY - recent[slot, 1, k])
+            recent[slot, 0, k] += rate * (power + LEAST_POWER - recent[slot, 0, k])
+            ownership = np.float32(1) - unwanted[k]
+            recent[slot, 1, k] += rate * (ownership + LEAST_POWER - recent[slot, 1, k])
             total[k] += recent[slot, 0, k]
     for slot, f in enumerate(filters):
         if f.state == ACTIVE:
@@ -176,7 +177,7 @@ def _separate(
 def _mask(recent: Floats, total: Floats, least_gain: float, share: Floats, mask: Floats) -> None:
     one, least = np.float32(1), np.float32(least_gain)
     for k in range(len(total)):
-        share[k] = one / (one + _RIVALRY * (total[k] / max(recent[0, k], TINY) - one) ** 2)
+        share[k] = one / (one + _RIVALRY * (total[k] / max(recent[0, k], LEAST_POWER) - one) ** 2)
         mask[k] = max(share[k] * np.sqrt(abs(recent[1, k])), least)
 
 
