@@ -19,6 +19,7 @@ from websockets.uri import parse_uri
 
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
+from talktrack_server.hosts import is_loopback
 
 _log = logging.getLogger("talktrack")
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 4.0
@@ -160,9 +161,14 @@ def _endpoint(link: str, name: str, query: dict[str, object]) -> str:
 
 @asynccontextmanager
 async def _connection(url: str) -> AsyncIterator[ClientConnection]:
+    is_local = is_loopback(parse_uri(url).host)
     try:
-        # A ping would wait behind pushed audio.
-        websocket = await connect(url, max_queue=_QUEUED_MESSAGES, ping_interval=None)
+        websocket = await connect(
+            url,
+            proxy=None if is_local else True,  # it would see the token, and reach its own machine
+            max_queue=_QUEUED_MESSAGES,
+            ping_interval=None,  # a ping would wait behind pushed audio
+        )
     except InvalidStatus as error:
         if error.response.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise  # a proxy, while the server restarts

@@ -27,6 +27,7 @@ from talktrack_server.service import Service
 _log = logging.getLogger("talktrack")
 _LAST_REQUESTS_S = 2
 """How long a stop waits for requests under way, such as the download of a replay's sound."""
+_BROWSER_START_S = 60
 
 
 class _Server(uvicorn.Server):
@@ -100,7 +101,9 @@ async def _serve(
             _log.info("On this machine: %s", local_link)
         _log.info("Open that link to watch. Ctrl-C stops talktrack.")
         if open_view:
-            threading.Thread(target=webbrowser.open, args=[local_link], daemon=True).start()
+            invitation = access.invite(port)
+            threading.Thread(target=webbrowser.open, args=[invitation], daemon=True).start()
+            asyncio.get_running_loop().call_later(_BROWSER_START_S, access.tickets.clear)
         stopping = asyncio.create_task(stop_with_the_source())
         await server.serve([listener])
         stopping.cancel()

@@ -1,6 +1,10 @@
+import asyncio
 import json
 import os
 import socket
+import urllib.request
+from contextlib import aclosing
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given
@@ -10,6 +14,7 @@ from websockets.sync.client import connect
 
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
+from talktrack_server.client import listen
 from talktrack_server.routes.gate import Access
 
 
@@ -81,6 +86,26 @@ def test_a_token_guards_all_data(serve):
 def test_the_demo_takes_its_token_from_the_environment_too(serve):
     server = serve("--no-open", name="demo", env=os.environ | {"TALKTRACK_TOKEN": "from-compose"})
     assert (handshake(server), handshake(server, "/v1/tracks?token=from-compose")) == (401, 101)
+
+
+def test_the_browsers_command_line_has_no_token_and_its_link_works_once(serve):
+    server = serve("--open", "--token", "s3cret&more", env=os.environ | {"BROWSER": "echo %s"})
+    link = server.process.stdout.readline().decode().strip()
+    assert "s3cret" not in link
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link) as page:
+        assert page.url == server.link
+    assert server.get(urlsplit(link).path)[0] == server.get("/open/guessed")[0] == 403
+
+
+def test_the_python_client_asks_no_proxy_for_this_machine(bare_server, monkeypatch):
+    async def hello():
+        async with asyncio.timeout(20), aclosing(listen(bare_server.link)) as messages:
+            return await anext(messages)
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert asyncio.run(hello()).type == "hello"
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.7", "pi.local"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, WebSocket, WebSocketDisconnect
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from talktrack.errors import InputError
@@ -37,6 +37,13 @@ def create_app(service: Service, access: Access) -> Gate:
     async def health() -> JSONResponse:
         state = service.narrator.status.state
         return JSONResponse({"state": state}, 503 if state in _UNHEALTHY else 200)
+
+    @app.get("/open/{ticket}")
+    async def open_view(ticket: str) -> RedirectResponse:
+        if ticket not in access.tickets:
+            raise HTTPException(403, "this link is spent: open the one that talktrack printed")
+        access.tickets.remove(ticket)
+        return RedirectResponse(access.view_path)
 
     @app.get("/v1/state")
     async def state() -> protocol.ServiceState:

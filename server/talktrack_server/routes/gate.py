@@ -1,11 +1,10 @@
 """Who may connect. The tracks tell who speaks in someone's room, and when."""
 
-import ipaddress
 import re
 import secrets
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
 from fastapi.security.utils import get_authorization_scheme_param
@@ -15,6 +14,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from talktrack.errors import InputError
+from talktrack_server.hosts import address_of, is_loopback
 
 _TOKEN = re.compile(r"[!-~]{8,256}")
 _ORIGIN = re.compile(r"(https?)://([a-z0-9._-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?")
@@ -29,6 +29,8 @@ class Access:
     token: str | None
     origins: tuple[str, ...]
     """Pages, other than the server's own, that may connect."""
+    tickets: set[str] = field(default_factory=set)
+    """Each leads one browser to the view, with the token."""
 
     @classmethod
     def choose(cls, host: str, token: str | None, origins: Iterable[str]) -> "Access":
@@ -37,18 +39,31 @@ class Access:
             raise InputError("--host is empty: give an address, such as 127.0.0.1")
         if token is not None and not _TOKEN.fullmatch(token):
             raise InputError("a token is 8 to 256 ASCII characters, with no space")
-        if token is None and not _is_loopback(host):
+        if token is None and not is_loopback(host):
             token = secrets.token_urlsafe(16)
         return cls(host, token, tuple(map(_origin, origins)))
 
+    @property
+    def view_path(self) -> str:
+        return f"/?token={quote(self.token, safe='')}" if self.token else "/"
+
     def link(self, port: int, local: bool = False) -> str:
         """The address of the view, for a person to open elsewhere or on this machine."""
-        address = _address(self.host)
+        return self._root(port, local) + self.view_path
+
+    def invite(self, port: int) -> str:
+        """A link for a browser's command line, which other users can read: it works only once."""
+        if not self.token:
+            return self.link(port, local=True)
+        self.tickets.add(ticket := secrets.token_urlsafe(16))
+        return f"{self._root(port, local=True)}/open/{ticket}"
+
+    def _root(self, port: int, local: bool) -> str:
+        address = address_of(self.host)
         host = f"[{self.host}]" if ":" in self.host else self.host
         if address and address.is_unspecified:
             host = "localhost" if local else _own_names()[-1]
-        query = f"?token={quote(self.token, safe='')}" if self.token else ""
-        return f"http://{host}:{port}/{query}"
+        return f"http://{host}:{port}"
 
 
 class Gate:
@@ -85,9 +100,9 @@ class Gate:
         token = self._access.token
         if token is None:
             # A foreign name here is DNS rebinding, or a proxy that opens loopback to the world.
-            if not _is_loopback(name) or any(key in request.headers for key in _PROXY_HEADERS):
+            if not is_loopback(name) or any(key in request.headers for key in _PROXY_HEADERS):
                 return _refuse(403, "Without --token, only this machine may connect, as localhost.")
-        elif not (_is_loopback(name) or _address(name) or name in self._names):
+        elif not (is_loopback(name) or address_of(name) or name in self._names):
             return _refuse(403, "This Host is unknown: list its URL with --allow-origin.")
         if origin not in (None, f"http://{host}", f"https://{host}", *self._access.origins):
             return _refuse(403, "This Origin may not connect: list it with --allow-origin.")
@@ -106,18 +121,6 @@ class Gate:
 def _refuse(status: int, reason: str) -> PlainTextResponse:
     headers = {"www-authenticate": "Bearer"} if status == 401 else None
     return PlainTextResponse(reason + "\n", status, headers)
-
-
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
-
-
-def _is_loopback(name: str) -> bool:
-    address = _address(name)
-    return address.is_loopback if address else name == "localhost"
 
 
 def _own_names() -> tuple[str, str, str]:
