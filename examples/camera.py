@@ -7,8 +7,8 @@ It prints the moves. To drive a real camera, change `pan`.
 
 import asyncio
 import sys
-from contextlib import suppress
 
+from talktrack import InputError
 from talktrack_server.client import listen
 from talktrack_server.protocol import Frame, Hello
 
@@ -64,5 +64,9 @@ async def main(link: str = "http://localhost:8000") -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
+    try:
         asyncio.run(main(*sys.argv[1:]))
+    except KeyboardInterrupt:
+        pass
+    except InputError as error:
+        sys.exit(str(error))

@@ -8,6 +8,7 @@ import sys
 
 import soundfile
 
+from talktrack import InputError
 from talktrack.audio.pcm import SampleFormat
 from talktrack_server.client import push
 from talktrack_server.protocol import Start, TrackEvent
@@ -23,8 +24,13 @@ async def main(recording: str, link: str = "http://localhost:8000") -> None:
             if isinstance(message, TrackEvent):
                 track = message.track
                 print(f"{message.time_s:.3f} s: {message.type} {track.track_id} at", end=" ")
-                print(f"{track.azimuth_deg:.0f}")
+                print(f"{track.azimuth_deg:z.0f}")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    try:
+        asyncio.run(main(*sys.argv[1:]))
+    except KeyboardInterrupt:
+        pass
+    except InputError as error:
+        sys.exit(str(error))

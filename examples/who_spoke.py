@@ -8,8 +8,8 @@ It begins with the turns that the server remembers, and catches up after a lost 
 import asyncio
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 
+from talktrack import InputError
 from talktrack_server.client import listen
 from talktrack_server.protocol import Frame, Hello, Speakers, Status, Turn, Turns
 
@@ -55,7 +55,7 @@ class Log:
             who = self.names.get(turn.speaker_id) or f"speaker {turn.speaker_id}"
             note = " (corrected)" if key in self._written else ""
             self._written[key] = news
-            print(f"{turn.start_s:.2f} s: {who} from {turn.azimuth_deg:.0f} degrees", end=" ")
+            print(f"{turn.start_s:.2f} s: {who} from {turn.azimuth_deg:z.0f} degrees", end=" ")
             print(f"for {turn.end_s - turn.start_s:.1f} s{note}", flush=True)
 
 
@@ -78,5 +78,9 @@ async def main(link: str = "http://localhost:8000") -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
+    try:
         asyncio.run(main(*sys.argv[1:]))
+    except KeyboardInterrupt:
+        pass
+    except InputError as error:
+        sys.exit(str(error))

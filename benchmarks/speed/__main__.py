@@ -53,7 +53,9 @@ class Bench:
 
     def arrays(self) -> None:
         for microphones in ARRAYS:
-            self._rates(self._scenes(microphones), f"{microphones} microphones", [RATE, 48000], 400)
+            self._rates(
+                self._scenes(microphones), f"{microphones} microphones", [RATE, 48000], 1200
+            )
 
     def long(self) -> None:
         for microphones, rate in ((4, RATE), (8, RATE), (16, 48000)):

@@ -43,7 +43,8 @@ TokenOption = Annotated[
     typer.Option(
         metavar="SECRET",
         envvar="TALKTRACK_TOKEN",
-        help="What clients must show. Beyond loopback, one is made if none is given.",
+        help="What clients must show: 8 to 256 ASCII characters, with no space. Beyond loopback, "
+        "one is made if none is given.",
     ),
 ]
 
@@ -156,7 +157,7 @@ def serve(
         check_target(record, overwrite)
     source: Source | None = None
     if device:
-        source = Device(device, geometry, channel_count, rate)
+        source = Device(device, geometry, channels, rate)
     elif sample_format and rate is not None:
         source = Pipe.raw(sample_format, rate, channel_count)
     elif path == STDIN:

@@ -68,6 +68,12 @@ def test_a_table_is_read_however_it_was_saved(load, content):
     assert array.channels is None
 
 
+@pytest.mark.parametrize("name", ["Channel #", "Device channel", "Ch. ", "channel_no", "CH ID"])
+def test_the_channels_column_has_many_names(load, name):
+    table = f"{name},X (mm),Y (mm),channel name,serial\n3,50,0,left,1021\n2,0,50,right,1007"
+    assert load(table).channels == (3, 2)
+
+
 def test_the_table_that_the_command_prints_can_be_read_back(run, load):
     printed = run("arrays", "respeaker-usb").stdout
     array, preset = load(printed[printed.rindex("channel") :]), load_array("respeaker-usb")
@@ -101,12 +107,15 @@ def test_odas_counts_channels_from_one(load, name, ending):
         ("0.1 0 -0.1 0\n0 0.1 0 -0.1\n0 0 0 0", "line 1 has 4 numbers"),
         ("mic2 0.1 0 0\nmic1 0 0.1 0", "out of order"),
         ("channel,x,y\n1.5,0,0\n2,0.1,0", "line 2: the channel"),
+        ("input,x,y\n2,0,0\n3,0.1,0", "column 1 may hold the channels"),
+        ("x,y,jack\n0,0,1\n0.1,0,0", "column 3 may hold the channels"),
+        ("ch,usb channel,x,y\n0,2,0,0\n1,3,0.1,0", "two columns of channels"),
         (ODAS.replace("(2, 4, 3)", "(0, 1, 2)"), "counts from 1"),
         (ODAS.replace("(2, 4, 3)", "(1, 2)"), "2 channels, but general.mics has 3"),
         (ODAS.replace("mapping", "other"), "needs mapping.map"),
         (ODAS[:-9], "ODAS's syntax"),
     ],
-    ids=range(20),
+    ids=range(23),
 )
 def test_a_faulty_file_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -75,6 +75,12 @@ def test_it_is_listed_and_a_wrong_name_is_explained(card, talktrack):
     assert "no input is called absent" in result.stderr
 
 
+@pytest.mark.parametrize(("options", "says"), [((), True), (("--channels", 8), False)])
+def test_a_guessed_number_of_channels_is_said(card, talktrack, options, says):
+    arguments = "--device", "testarray", "--array", "uca:6:0.05", "--seconds", 1, *options
+    assert ("Taking 6 channels" in talktrack("check", *arguments, env=card.env).stderr) == says
+
+
 def test_capture_survives_an_unplug_and_its_recording_gives_the_same_tracks(
     card, serve, track, demo_pcm, degrees_off, tmp_path, eventually
 ):

@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from talktrack.arrays.geometry import UNITS_M
+from talktrack.audio.pcm import MAX_CHANNELS
 
 _SEPARATORS = "\t;|, "
 _UNIT = "|".join(UNITS_M)
@@ -14,7 +15,7 @@ _NUMBER = re.compile(rf"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?<!,)(?:e[+-]?\d+)?) ?
 _RUN_OF_NUMBERS = re.compile(r"[-+.,\d]+(\s+[-+.,\d]+)+")
 _AXIS = re.compile(r"(?:pos(?:ition)?[ _]?)?([xyz])(?:[ _-]?pos(?:ition)?)?(?:[\W_]+(.+?)\W*)?")
 _UNIT_WORDS = {"milli": "mm", "centi": "cm", "met": "m", "inch": "in"}
-_CHANNEL = re.compile(r"ch(an(nel)?)?")
+_CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|id))?\W*")
 _COMMENT = re.compile(r"#(?![1-9]\d?$|[a-z/0]+[!?]$|n/a$)")
 """Not a label such as #3, nor a spreadsheet's error."""
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
@@ -70,6 +71,7 @@ def read_table(text: str) -> dict[str, object]:
     values: dict[str, object] = {"microphones": [_position_m(row, layout) for row in body]}
     if layout.channel is None:
         _require_order(body, layout)
+        _refuse_unnamed_channels(body, layout)
     else:
         values["channels"] = [_channel(row, layout.channel) for row in body]
     return values
@@ -107,6 +109,8 @@ def _named_layout(header: _Row) -> _Layout:
                 raise ValueError(f"line {header.line} has two columns of {match[1]}: keep one")
             axes[match[1]] = column, _unit(match[2] or "m", header.line)
         elif _CHANNEL.fullmatch(cell):
+            if channel is not None:
+                raise ValueError(f"line {header.line} has two columns of channels: keep one")
             channel = column
     return _Layout(axes, len(header.cells), channel)
 
@@ -163,3 +167,15 @@ def _require_order(body: list[_Row], layout: _Layout) -> None:
             "the microphones' numbers are out of order: sort the lines by channel, "
             "or add a column named channel, counted from 0"
         )
+
+
+def _refuse_unnamed_channels(body: list[_Row], layout: _Layout) -> None:
+    """Small whole numbers that all differ, and do not just count the lines, may be channels."""
+    counts = [list(range(start, start + len(body))) for start in (0, 1)]
+    for column in sorted(set(range(layout.width)) - {column for column, _ in layout.axes.values()}):
+        numbers = [int(cell) for row in body if re.fullmatch(r"\d\d?", cell := row.cell(column))]
+        if len(set(numbers)) == len(body) and max(numbers) < MAX_CHANNELS and numbers not in counts:
+            raise ValueError(
+                f"column {column + 1} may hold the channels: if so, name it channel and count "
+                "from 0, and if not, remove it"
+            )

@@ -1,5 +1,6 @@
 """Capture from a live device, through overflows and unplugging."""
 
+import logging
 import math
 import threading
 import time
@@ -8,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.arrays.hardware import hardware_of
+from talktrack.arrays.hardware import device_channels, hardware_of
 from talktrack.audio.devices import Input, choose_input, explain, list_inputs, portaudio, rescan
 from talktrack.audio.sources import Backlog, Block, Notice
 from talktrack.errors import InputError
@@ -19,6 +20,10 @@ _PATIENCE_S = 2.5
 _POLL_S, _RETRY_S = 0.25, 1.0
 _CHEAPEST_RATE, _COMMONEST_RATE = 16000, 48000
 """The lowest rate that holds the whole speech band, and one that most sound cards have."""
+_GUESSED = (
+    "Taking %d channels, as many as the array needs. If the device has more, give their number as "
+    "--channels: a sound server may otherwise mix or drop some."
+)
 _SILENT = (
     "the device gives only zeros. On macOS, allow the terminal to use the microphone in System "
     "Settings, Privacy & Security; on Windows, in Settings, Privacy. Otherwise it is muted"
@@ -58,13 +63,19 @@ class Device:
     """A PortAudio input. When it goes, this says so, and opens it again when it returns."""
 
     def __init__(
-        self, wanted: str, array: MicrophoneArray, channels: int, sample_rate: int | None = None
+        self,
+        wanted: str,
+        array: MicrophoneArray,
+        channels: int | None = None,
+        sample_rate: int | None = None,
     ) -> None:
         """`wanted` is a number or a name, as `talktrack devices` lists them."""
-        hardware, self.channels = hardware_of(array), channels
+        hardware, self.channels = hardware_of(array), channels or device_channels(array)
         self._microphones = array.channel_map(self.channels)
         self._input = choose_input(list_inputs(), wanted, self.channels)
         self.name = self._input.name
+        if not (channels or hardware) and self._input.channels > self.channels:
+            logging.getLogger("talktrack").warning(_GUESSED, self.channels)
         documented = hardware and hardware.sample_rate
         rates = documented, _CHEAPEST_RATE, self._input.sample_rate, _COMMONEST_RATE
         self.sample_rate = sample_rate or next(

@@ -57,9 +57,11 @@ def read_clip(path: Path, array: MicrophoneArray, duration_s: float) -> Clip:
         return Clip(samples, sound.sample_rate)
 
 
-def open_device(name: str, array: MicrophoneArray, channels: int, rate: int | None) -> Device:
+def open_device(
+    name: str, array: MicrophoneArray, channels: int | None, rate: int | None
+) -> Device:
     """It may have more channels than the array accounts for: the check finds the microphones."""
-    if array.channels is None and channels > array.channel_count:
+    if array.channels is None and channels and channels > array.channel_count:
         array = array.model_copy(update={"channels": tuple(range(array.channel_count))})
     return Device(name, array, channels, rate)
 

@@ -39,8 +39,8 @@ def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float
         text = f"no lone talker stood still at each place: speak from {asked}, with others quiet"
         report.say(Level.UNSURE, _TOPIC, text)
         return
-    heard = " and ".join(
-        f"at {true:g}° was heard at {place:.0f}°"
+    heard = ", and the one ".join(
+        f"at {true:g}° was heard at {round(place)}°"
         for true, place in zip(true_deg, places, strict=True)
     )
     array = report.array

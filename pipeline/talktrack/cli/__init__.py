@@ -5,7 +5,8 @@ import gc
 import io
 import os
 import sys
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
+from typing import Annotated
 
 import typer
 
@@ -29,17 +30,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(track)
-for plugin in entry_points(group="talktrack.commands"):  # the server's: serve and demo
-    app.command(plugin.name)(plugin.load())
-app.command()(diarize)
-app.command()(check)
-app.command()(devices)
-app.command()(arrays)
-app.command()(simulate)
-app.command()(evaluate)
-app.command()(train_speakers)
-app.command()(settings)
+_served = [plugin.load() for plugin in entry_points(group="talktrack.commands")]  # serve and demo
+_others = diarize, check, devices, arrays, simulate, evaluate, train_speakers, settings
+for command in (track, *_served, *_others):
+    app.command(short_help=command.__doc__)(command)  # or the list of commands would cut it off
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"talktrack {version('talktrack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

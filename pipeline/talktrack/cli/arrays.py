@@ -60,7 +60,6 @@ def _list_presets() -> None:
 
 
 def _describe(array: "MicrophoneArray", name: str, rotate_deg: float) -> None:
-
     from talktrack.arrays.hardware import hardware_of
     from talktrack.output.rotation import angles_deg, rotate_points
 
@@ -77,6 +76,7 @@ def _describe(array: "MicrophoneArray", name: str, rotate_deg: float) -> None:
         front_deg, _ = angles_deg(rotate_points(array.front, rotate_deg))
         side = f"within 90° of {front_deg + 0:.0f}°" if array.faces_talkers else "above it"
         print(f"It hears both of its sides alike, and reports talkers {side}.")
+    print("The positions below are from the microphones' centre.")
     print(f"\nFrom above, by channel:\n\n{_draw(positions_m, channels)}\n")
     print(f"{'channel':>7}{'x (mm)':>9}{'y (mm)':>9}{'z (mm)':>9}")
     for channel, position_mm in zip(channels, (1000 * positions_m).round(1) + 0, strict=True):

@@ -72,7 +72,6 @@ def check(
     if out:
         _check_target(out, overwrite)
 
-    from talktrack.arrays.hardware import device_channels
     from talktrack.arrays.presets import array_values
     from talktrack.checkup.clips import open_device, read_clip, record_clip
     from talktrack.checkup.examination import examine
@@ -89,7 +88,7 @@ def check(
     if path:
         clip = read_clip(path, geometry, seconds or _FILE_S)
     else:
-        source = open_device(str(device), geometry, channels or device_channels(geometry), rate)
+        source = open_device(str(device), geometry, channels, rate)
         turns = _turns(places_deg, seconds)
         clip = record_clip(source, turns, lambda text: print(text, file=sys.stderr, flush=True))
     report = examine(clip, arrays, places_deg)

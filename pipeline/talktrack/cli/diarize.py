@@ -50,7 +50,7 @@ def diarize(
         Path | None, typer.Option(help="Also write the talk times: a .csv file, or a folder.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(help="Also draw who spoke when: a .png file, or a folder.")
+        Path | None, typer.Option(help="Also draw who spoke when: .png, .svg, .pdf or a folder.")
     ] = None,
     audio_dir: Annotated[
         Path | None,

@@ -65,7 +65,7 @@ def track(
         Format | None, typer.Option("--format", help="For stdout or a folder: csv by default.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(help="Also draw azimuth over time: a .png file, or a folder.")
+        Path | None, typer.Option(help="Also draw azimuth over time: .png, .svg, .pdf or a folder.")
     ] = None,
     no_speakers: NoSpeakersOption = False,
     model: ModelOption = None,

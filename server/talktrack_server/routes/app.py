@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, WebSocket, WebSocketDisconnect
+from fastapi import FastAPI, HTTPException, Response, WebSocket, WebSocketDisconnect
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -39,9 +39,9 @@ def create_app(service: Service, access: Access) -> Gate:
         return JSONResponse({"state": state}, 503 if state in _UNHEALTHY else 200)
 
     @app.get("/open/{ticket}")
-    async def open_view(ticket: str) -> RedirectResponse:
+    async def open_view(ticket: str) -> Response:
         if ticket not in access.tickets:
-            raise HTTPException(403, "this link is spent: open the one that talktrack printed")
+            return PlainTextResponse("This link is spent: open the one that was printed.\n", 403)
         access.tickets.remove(ticket)
         return RedirectResponse(access.view_path)
 
