@@ -70,7 +70,7 @@ def test_a_table_is_read_however_it_was_saved(load, content):
 
 @pytest.mark.parametrize("name", ["Channel #", "Device channel", "Ch. ", "channel_no", "CH ID"])
 def test_the_channels_column_has_many_names(load, name):
-    table = f"{name},X (mm),Y (mm),channel name,serial\n3,50,0,left,1021\n2,0,50,right,1007"
+    table = f"{name},X (mm),Y (mm),channel name,serial\n3,50,0,left,1021\n2e+00,0,50,right,1007"
     assert load(table).channels == (3, 2)
 
 

@@ -7,7 +7,6 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from talktrack.arrays.geometry import UNITS_M
-from talktrack.audio.pcm import MAX_CHANNELS
 
 _SEPARATORS = "\t;|, "
 _UNIT = "|".join(UNITS_M)
@@ -19,6 +18,8 @@ _CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|i
 _COMMENT = re.compile(r"#(?![1-9]\d?$|[a-z/0]+[!?]$|n/a$)")
 """Not a label such as #3, nor a spreadsheet's error."""
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
+_SMALL = 32
+"""Larger whole numbers are likelier angles or serial numbers than channels."""
 _SHAPE = "write x, y and z of one microphone on each line"
 
 
@@ -151,9 +152,11 @@ def _position_m(row: _Row, layout: _Layout) -> list[float]:
 
 
 def _channel(row: _Row, column: int) -> int:
-    if not (match := re.fullmatch(r"(\d{1,3})([.,]0+)?", row.cell(column))):
+    match = _NUMBER.fullmatch(row.cell(column))
+    number = float(match[1].replace(",", ".")) if match and not match[2] else -1.0
+    if number < 0 or not number.is_integer():
         raise ValueError(f"line {row.line}: the channel must be a whole number, counted from 0")
-    return int(match[1])
+    return int(number)
 
 
 def _require_order(body: list[_Row], layout: _Layout) -> None:
@@ -174,7 +177,7 @@ def _refuse_unnamed_channels(body: list[_Row], layout: _Layout) -> None:
     counts = [list(range(start, start + len(body))) for start in (0, 1)]
     for column in sorted(set(range(layout.width)) - {column for column, _ in layout.axes.values()}):
         numbers = [int(cell) for row in body if re.fullmatch(r"\d\d?", cell := row.cell(column))]
-        if len(set(numbers)) == len(body) and max(numbers) < MAX_CHANNELS and numbers not in counts:
+        if len(set(numbers)) == len(body) and max(numbers) < _SMALL and numbers not in counts:
             raise ValueError(
                 f"column {column + 1} may hold the channels: if so, name it channel and count "
                 "from 0, and if not, remove it"
