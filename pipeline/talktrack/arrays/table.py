@@ -18,6 +18,7 @@ _CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|i
 _COMMENT = re.compile(r"#(?![1-9]\d?$|[a-z/0]+[!?]$|n/a$)")
 """Not a label such as #3, nor a spreadsheet's error."""
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
+_CHANNEL_NUMBERS = range(1000)
 _SMALL = 32
 """Larger whole numbers are likelier angles or serial numbers than channels."""
 _SHAPE = "write x, y and z of one microphone on each line"
@@ -154,7 +155,7 @@ def _position_m(row: _Row, layout: _Layout) -> list[float]:
 def _channel(row: _Row, column: int) -> int:
     match = _NUMBER.fullmatch(row.cell(column))
     number = float(match[1].replace(",", ".")) if match and not match[2] else -1.0
-    if number < 0 or not number.is_integer():
+    if number not in _CHANNEL_NUMBERS:
         raise ValueError(f"line {row.line}: the channel must be a whole number, counted from 0")
     return int(number)
 
