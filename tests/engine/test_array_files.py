@@ -107,7 +107,7 @@ def test_odas_counts_channels_from_one(load, name, ending):
         ("0.1 0 -0.1 0\n0 0.1 0 -0.1\n0 0 0 0", "line 1 has 4 numbers"),
         ("mic2 0.1 0 0\nmic1 0 0.1 0", "out of order"),
         ("channel,x,y\n1.5,0,0\n2,0.1,0", "line 2: the channel"),
-        ("input,x,y\n2,0,0\n3,0.1,0", "column 1 may hold the channels"),
+        ("input,x,y\n2.0,0,0\n3.0,0.1,0", "column 1 may hold the channels"),
         ("x,y,jack\n0,0,1\n0.1,0,0", "column 3 may hold the channels"),
         ("ch,usb channel,x,y\n0,2,0,0\n1,3,0.1,0", "two columns of channels"),
         (ODAS.replace("(2, 4, 3)", "(0, 1, 2)"), "counts from 1"),

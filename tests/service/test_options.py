@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from typer.testing import CliRunner
 
@@ -41,3 +43,8 @@ def test_help_loads_nothing_heavy(talktrack):
     result = talktrack("serve", "--help", prelude=spy)
     assert "--device" in result.stdout
     assert not {"numpy", "numba", "fastapi", "uvicorn"} & set(result.stderr.split())
+
+
+def test_the_version_is_the_changelogs_newest(talktrack):
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+    assert talktrack("--version").stdout == f"talktrack {changelog.split('## ')[1].split()[0]}\n"

@@ -18,7 +18,7 @@ _CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|i
 _COMMENT = re.compile(r"#(?![1-9]\d?$|[a-z/0]+[!?]$|n/a$)")
 """Not a label such as #3, nor a spreadsheet's error."""
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
-_CHANNEL_NUMBERS = range(1000)
+_WHOLE_NUMBERS = range(1000)
 _SMALL = 32
 """Larger whole numbers are likelier angles or serial numbers than channels."""
 _SHAPE = "write x, y and z of one microphone on each line"
@@ -30,6 +30,12 @@ class _Row(NamedTuple):
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+    def whole(self, column: int) -> int | None:
+        """The cell as a channel's or a line's number, however it is written."""
+        match = _NUMBER.fullmatch(self.cell(column))
+        number = _value(match) if match and not match[2] else -1
+        return int(number) if number in _WHOLE_NUMBERS else None
 
     @property
     def number_columns(self) -> tuple[int, ...]:
@@ -129,9 +135,8 @@ def _bare_layout(body: list[_Row]) -> _Layout:
     """With no header: the columns that hold numbers, less one that counts the lines."""
     filled = Counter(column for row in body for column in row.number_columns)
     columns = sorted(column for column, count in filled.items() if 2 * count >= len(body))
-    firsts = [row.cell(column) for row in body for column in columns[:1]]
-    counts = [{str(n) for n in range(start, start + len(body))} for start in (0, 1)]
-    if len(columns) > 2 and set(firsts) in counts:
+    firsts = {row.whole(column) for row in body for column in columns[:1]}
+    if len(columns) > 2 and any(firsts == set(count) for count in _counts(body)):
         columns = columns[1:]
     if len(columns) not in (2, 3):
         raise ValueError(
@@ -142,22 +147,29 @@ def _bare_layout(body: list[_Row]) -> _Layout:
     return _Layout(axes, columns[-1] + 1)
 
 
+def _counts(body: list[_Row]) -> list[list[int]]:
+    """The lines, counted from 0 and from 1."""
+    return [list(range(start, start + len(body))) for start in (0, 1)]
+
+
+def _value(number: re.Match[str]) -> float:
+    return float(number[1].replace(",", "."))
+
+
 def _position_m(row: _Row, layout: _Layout) -> list[float]:
     position_m = dict.fromkeys("xyz", 0.0)
     for axis, (column, unit) in layout.axes.items():
         if not (match := _NUMBER.fullmatch(cell := row.cell(column))):
             found = f"{cell[:20]!r}, which is not a number" if cell else "missing"
             raise ValueError(f"line {row.line}: {axis} is {found}: {_SHAPE}")
-        position_m[axis] = round(float(match[1].replace(",", ".")) * UNITS_M[match[2] or unit], 12)
+        position_m[axis] = round(_value(match) * UNITS_M[match[2] or unit], 12)
     return list(position_m.values())
 
 
 def _channel(row: _Row, column: int) -> int:
-    match = _NUMBER.fullmatch(row.cell(column))
-    number = float(match[1].replace(",", ".")) if match and not match[2] else -1.0
-    if number not in _CHANNEL_NUMBERS:
+    if (channel := row.whole(column)) is None:
         raise ValueError(f"line {row.line}: the channel must be a whole number, counted from 0")
-    return int(number)
+    return channel
 
 
 def _require_order(body: list[_Row], layout: _Layout) -> None:
@@ -175,10 +187,9 @@ def _require_order(body: list[_Row], layout: _Layout) -> None:
 
 def _refuse_unnamed_channels(body: list[_Row], layout: _Layout) -> None:
     """Small whole numbers that all differ, and do not just count the lines, may be channels."""
-    counts = [list(range(start, start + len(body))) for start in (0, 1)]
     for column in sorted(set(range(layout.width)) - {column for column, _ in layout.axes.values()}):
-        numbers = [int(cell) for row in body if re.fullmatch(r"\d\d?", cell := row.cell(column))]
-        if len(set(numbers)) == len(body) and max(numbers) < _SMALL and numbers not in counts:
+        numbers = [n for row in body if (n := row.whole(column)) is not None and n < _SMALL]
+        if len(set(numbers)) == len(body) and numbers not in _counts(body):
             raise ValueError(
                 f"column {column + 1} may hold the channels: if so, name it channel and count "
                 "from 0, and if not, remove it"
