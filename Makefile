@@ -36,6 +36,7 @@ clean:
 
 .venv/full: .venv/core
 	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,plot,sim]"
+	npm install --no-save --prefix .venv ajv@8.21.0
 	touch $@
 
 # numba's cache misses a change to a kernel that another file's kernel calls.

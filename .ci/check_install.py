@@ -45,6 +45,7 @@ def every_file_is_installed():
     installed = {str(path) for path in importlib.metadata.files("talktrack")}
     missing = set().union(*map(files, PACKAGES)) - installed
     assert not missing, missing
+    assert any(path.endswith("licenses/NOTICE") for path in installed)
     assert demo.AUDIO.is_relative_to(sys.prefix), demo.AUDIO
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+import webencodings
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from talktrack.errors import InputError, reading
@@ -22,7 +23,7 @@ class Document(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.model_fields and key != "channel_count":
                 inner = [
                     f"{name}.{key}"
                     for name, field in cls.model_fields.items()
@@ -48,7 +49,7 @@ class Document(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path, decode: Callable[[str], object] = tomllib.loads) -> Self:
-        """Read a UTF-8 file, TOML unless `decode` says otherwise."""
+        """Read a text file, TOML unless `decode` says otherwise."""
         text = read_text(Path(path), MAX_DOCUMENT_BYTES)
         try:
             values = decode(text)
@@ -58,11 +59,18 @@ class Document(BaseModel):
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """UTF-8, with or without a byte-order mark."""
-    try:
-        with reading(path):
-            if path.stat().st_size > most_bytes:
-                raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB")
-            return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: give a text file, saved as UTF-8") from error
+    """UTF-8, or what a byte-order mark says, with any line ending.
+
+    Only labels and comments hold anything but ASCII. So a byte of an old code page does no harm
+    as an escape such as \\xe9, under which different labels stay different.
+    """
+    with reading(path), path.open("rb") as file:
+        is_large = path.stat().st_size > most_bytes
+        content = b"" if is_large else file.read(most_bytes + 1)  # a pipe states no size
+    if is_large or len(content) > most_bytes:
+        limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1000} kB"
+        raise InputError(f"{path} is larger than the limit of {limit}")
+    text: str = webencodings.decode(content, "utf-8", "backslashreplace")[0]
+    if "\0" in text:
+        raise InputError(f"{path} is not text: give UTF-8, and a workbook saved as CSV")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from talktrack.audio.folders import STDIN
-from talktrack.audio.pcm import MAX_CHANNELS, SampleFormat
+from talktrack.cli.batch import refuse_overwriting
 from talktrack.cli.options import (
     ArrayOption,
+    ChannelsOption,
     ConfigOption,
     DetectorOption,
     DeviceOption,
@@ -18,11 +19,14 @@ from talktrack.cli.options import (
     ModelOption,
     NoSpeakersOption,
     ProfileOption,
+    RateOption,
     RotateOption,
+    SampleFormatOption,
     SensitivityOption,
     SetOption,
     TrackerOption,
     load_settings,
+    raw_format,
 )
 from talktrack.errors import InputError
 
@@ -56,22 +60,9 @@ def serve(
         typer.Argument(metavar="[INPUT]", help="A recording to replay, or - for audio on stdin."),
     ] = None,
     device: DeviceOption = None,
-    rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="The sample rate of a device or of raw PCM.")
-    ] = None,
-    channels: Annotated[
-        int | None,
-        typer.Option(
-            metavar="COUNT",
-            min=2,
-            max=MAX_CHANNELS,
-            help="The channels of a device or of raw PCM, if not as many as the array has.",
-        ),
-    ] = None,
-    sample_format: Annotated[
-        SampleFormat | None,
-        typer.Option("--format", help="stdin is raw PCM of this kind, and not WAV."),
-    ] = None,
+    sample_format: SampleFormatOption = None,
+    rate: RateOption = None,
+    channels: ChannelsOption = None,
     loop: Annotated[bool, typer.Option("--loop", help="Replay again and again.")] = False,
     speed: Annotated[
         float, typer.Option(metavar="FACTOR", help="Replay this many times faster.")
@@ -109,17 +100,15 @@ def serve(
     changes: SetOption = None,
 ) -> None:
     """Track a live device, a recording or stdin, and serve the tracks and the view."""
-    is_replay, is_raw = path not in (None, STDIN), sample_format is not None
+    is_replay = path not in (None, STDIN)
     if path and device:
         raise InputError("give an INPUT or --device, not both")
     if (loop or paused or speed != 1) and not is_replay:
         raise InputError("--loop, --speed and --paused need a recording as the INPUT")
     if not _SPEEDS[0] <= speed <= _SPEEDS[1]:
         raise InputError(f"--speed is from {_SPEEDS[0]:g} to {_SPEEDS[1]:g}")
-    if is_raw and (path != STDIN or rate is None):
-        raise InputError("raw PCM comes on stdin, with its rate: serve - --format s16le --rate HZ")
-    if (rate is not None or channels) and not (device or is_raw):
-        raise InputError("--rate and --channels go with --device, or with --format for raw PCM")
+    if sample_format and not path:
+        raise InputError("--format describes an INPUT, such as - for stdin")
     if record and not (path or device):
         raise InputError("--record needs an INPUT or --device")
     if path == STDIN and sys.stdin.isatty():
@@ -127,7 +116,7 @@ def serve(
             "stdin is a terminal: pipe audio in, as in  arecord ... | talktrack serve -"
         )
 
-    from talktrack.arrays.hardware import device_channels
+    from talktrack.arrays.hardware import device_channels, warn_of_hidden_shift
     from talktrack.arrays.presets import load_array
     from talktrack.audio.capture import Device
     from talktrack.audio.files import Recording
@@ -151,22 +140,19 @@ def serve(
         sensitivity=sensitivity,
         **methods,
     )
-    channel_count = channels or device_channels(geometry)
-    geometry.channel_map(channel_count)
+    raw = None if device else raw_format(geometry, sample_format, rate, channels)
+    geometry.channel_map(channels or device_channels(geometry))
     if record:
+        refuse_overwriting([record], [path] if path else [])
         check_target(record, overwrite)
     source: Source | None = None
     if device:
         source = Device(device, geometry, channels, rate)
-    elif sample_format and rate is not None:
-        source = Pipe.raw(sample_format, rate, channel_count)
     elif path == STDIN:
-        source = Pipe.wav(geometry)
+        source = Pipe(Recording(path, geometry, raw))
+        warn_of_hidden_shift(geometry)
     elif path:
-        recording = Recording(path, geometry)
-        if record and record.exists() and any(map(record.samefile, recording.paths)):
-            raise InputError(f"--record {record} is also the input: choose another name")
-        source = Replay(recording, speed, loop, paused)
+        source = Replay(Recording(path, geometry, raw), speed, loop, paused)
 
     from talktrack_server.run import run  # only now, so that a mistake is named at once
 

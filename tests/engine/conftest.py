@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -58,3 +60,14 @@ def refused(run):
 def program():
     """The installed command, for tests that need a process of its own."""
     return Path(sys.executable).with_name("talktrack")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """The path of another program. Without it, CI fails and others skip."""
+
+    def find(name):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        return shutil.which(name) or give_up(f"{name} is not installed")
+
+    return find

@@ -23,7 +23,7 @@ class Obeying:
 
     def run(self, source, drafts, watched):
         text = source.read_text()
-        for draft in drafts:
+        for draft in drafts.paths:
             draft.write_text(text + self.suffix)
         self._note(source.stem)
         if text == "refuse":

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talktrack import InputError, load_array
+from talktrack.arrays.hardware import device_channels
 
 POSITIONS = [[0.032, 0, 0], [0, 0.0325, 0], [-0.032, 0, 0]]
 CSV = "mic,x,y,z\nfront,0.032,0,0\nleft,0,0.0325,0\nback,-0.032,0,0\n"
 ODAS = """# A comment
-raw: { fS = 16000; nChannels = 6; interface: { type = "soundcard"; } }
+raw: { fS = 16000; nBits = 32; nChannels = 6; interface: { type = "soundcard"; } }
 mapping: { map: (2, 4, 3); }
 general: {
     speedofsound: { mu = 343.0; sigma2 = 25.0; };
@@ -53,6 +54,9 @@ def load(tmp_path_factory):
         "1 0.032 0 0\n2 0 0.0325 0\n3 -0.032 0 0",
         "0;0.032;0\n1;0;0.0325\n2;-0.032;0",
         "#1 0.032 0 0\n#2 0 0.0325 0\n#3 -0.032 0 0",
+        "#0 0.032 0 0\n#1 0 0.0325 0\n#2 -0.032 0 0",
+        "mic,x,y,z\n#0,0.032,0,0\n# spare,1,1,1\n#1,0,0.0325,0\n#2,-0.032,0,0",
+        "Three little microphones\n0.032 0 0\n0 0.0325 0\n#0.1 0 0\n-0.032 0 0",
         "Mic 1\t0.032\t0\t0\nMic 2\t0\t0.0325\t0\nMic 3\t-0.032\t0\t0",
         "# x (mm) y (mm)\n32 0\n0 32.5\n-32 0",
         "Y [cm];X [cm];gain\n0;3,2;1\n3,25;0;1\n0;-3,2;1",
@@ -60,7 +64,7 @@ def load(tmp_path_factory):
         "| x | y |\n|---|---|\n| 0.032 | 0 |\n| 0 | 0.0325 |\n| -0.032 | 0 |",
         json.dumps({"microphones": POSITIONS}).encode("utf-16"),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_a_table_is_read_however_it_was_saved(load, content):
     array = load(content)
@@ -72,6 +76,26 @@ def test_a_table_is_read_however_it_was_saved(load, content):
 def test_the_channels_column_has_many_names(load, name):
     table = f"{name},X (mm),Y (mm),channel name,serial\n3,50,0,left,1021\n2e+00,0,50,right,1007"
     assert load(table).channels == (3, 2)
+
+
+@pytest.mark.parametrize("name", ["height", "Height (m)", "z"])
+def test_heights_are_read_under_either_name(load, name):
+    assert load(f"mic,x,y,{name}\na,0,0,0.8\nb,0.1,0,0.9").microphones == (
+        (0, 0, 0.8),
+        (0.1, 0, 0.9),
+    )
+
+
+def test_odas_says_what_its_device_gives(load, run, tmp_path):
+    (tmp_path / "odas.cfg").write_text(ODAS)
+    for array in (load(ODAS), load(run("arrays", tmp_path / "odas.cfg", "--json").stdout)):
+        assert (device_channels(array), array.sample_rate) == (6, 16000)
+        assert array.sample_format == "s32le"
+
+
+def test_a_channel_count_allows_channels_after_the_microphones(load):
+    array = load(json.dumps({"microphones": POSITIONS, "channel_count": 8}))
+    assert (device_channels(array), array.channel_map(8)) == (8, [0, 1, 2])
 
 
 def test_the_table_that_the_command_prints_can_be_read_back(run, load):
@@ -113,9 +137,18 @@ def test_odas_counts_channels_from_one(load, name, ending):
         (ODAS.replace("(2, 4, 3)", "(0, 1, 2)"), "counts from 1"),
         (ODAS.replace("(2, 4, 3)", "(1, 2)"), "2 channels, but general.mics has 3"),
         (ODAS.replace("mapping", "other"), "needs mapping.map"),
+        ("x,0.03,0,-0.03\ny,0,0.03,0\nz,0,0,0", "transpose it"),
+        ("mic,0,1,2\nX (m),0.03,0,-0.03\nY (m),0,0.03,0", "transpose it"),
+        ("mic,x,y,up\na,0,0,0.8\nb,0.1,0,0.9", "column 4 may hold the heights"),
+        ("left,forward\n0.1,0\n0,0.1", "line 1 looks like a header"),
+        ("x z\n0.1 0\n0 0.1", "line 1 looks like a header"),
+        ("#0 0.1 0\n0.1 0 0\n0 0 0.1", "line 1 may have a label or be a comment"),
+        ("0.1", "as in\nchannel,x"),
+        ('{"microphones": [], "microphones": []}', "given 2 times"),
+        (ODAS.replace("nChannels = 6", "nChannels = 3"), "needs 4 channels"),
         (ODAS[:-9], "ODAS's syntax"),
     ],
-    ids=range(23),
+    ids=range(32),
 )
 def test_a_faulty_file_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -126,7 +159,7 @@ def test_a_faulty_file_is_refused_with_its_cause(load, content, cause):
 @given(
     st.lists(st.tuples(*[st.integers(-40, 40)] * 2), min_size=2, max_size=16, unique=True),
     st.sampled_from([",", ", ", ";", "\t", " ", "|"]),
-    st.sampled_from([None, "mic{}", "{}"]),
+    st.sampled_from([None, "mic{}", "{}", "#{}"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.booleans(),
     st.booleans(),

@@ -3,6 +3,7 @@
 import io
 import os
 import struct
+import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager, suppress
@@ -16,7 +17,7 @@ from signals import RATE, talk
 
 from talktrack import InputError, Recording, load_array
 from talktrack.audio.folders import STDIN, microphone_files
-from talktrack.audio.sound import open_sound
+from talktrack.audio.opening import open_sound
 
 UCA = ("--array", "uca:8:0.1")
 RIFFS = ["WAV", "WAVEX", "RF64", "W64"]
@@ -155,11 +156,44 @@ def test_the_uneven_files_of_a_killed_recorder(run, tmp_path, circle):
     assert result.stdout.splitlines()[-1].startswith("0.992,1,40.")
 
 
-def test_compressed_wav_goes_to_libsndfile(tmp_path):
-    (path := tmp_path / "phone.wav").write_bytes(content := encoded(NOISE, subtype="ULAW"))
-    np.testing.assert_array_equal(read_all(path), decoded(content))
-    with on_stdin(content) as stdin, pytest.raises(InputError, match="takes uncompressed WAV"):
-        read_all(stdin)
+def test_compressed_wav_is_decoded(read):
+    content = encoded(NOISE, subtype="ULAW")
+    np.testing.assert_array_equal(read(content), decoded(content))
+
+
+@pytest.mark.parametrize("size", [1, 100, 1000, 1001])
+@pytest.mark.parametrize("kind", ["w64", "wav", "flac", "caf", "aiff", "au"])
+def test_what_sox_writes_to_a_pipe(read, tool, kind, size, request):
+    """For W64 and CAF that is three headers: two before the audio, and one after it."""
+    command = [tool("sox"), "-t", "wav", "-", "-t", kind, "-"]
+    content = subprocess.run(command, input=encoded(NOISE), capture_output=True, check=True).stdout
+    if kind == "caf" and request.node.callspec.params["read"] == "pipe":
+        with pytest.raises(InputError, match="send WAV"):
+            read(content)
+    else:
+        np.testing.assert_array_equal(read(content, size), decoded(encoded(NOISE)))
+
+
+def test_24_bits_in_four_bytes_as_arecord_writes_them(read, tool, tmp_path):
+    """ALSA's file plug-in stands for a sound card, and its converter makes the samples."""
+    (tmp_path / "card.raw").write_bytes(encoded(NOISE, "RAW", "PCM_32") + bytes(10**6))
+    (tmp_path / "alsa.conf").write_text(
+        f'pcm.card {{ type file; slave.pcm {{ type null }} file "/dev/null"; '
+        f'infile "{tmp_path}/card.raw" }}\n'
+        "pcm.plugged { type linear; slave { pcm card; format S32_LE } }\n"
+    )
+    options = f"-q -D plugged -f S24_LE -c 3 -r {RATE} -s {len(NOISE)}".split()
+    env = os.environ | {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
+    content = subprocess.check_output([tool("arecord"), *options], env=env)
+    np.testing.assert_allclose(read(content)[: len(NOISE)], NOISE, atol=2**-22)
+
+
+@pytest.mark.parametrize("kind", RIFFS)
+@pytest.mark.parametrize("between", [b"", b"LIST\4\0\0\0INFO"], ids=["bare", "tagged"])
+def test_joined_wav_files_are_not_taken_for_the_first(read, kind, between):
+    content = encoded(NOISE[:1000], kind)
+    with pytest.raises(InputError, match="several WAV files"):
+        read(content + between * (kind != "W64") + content)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")

@@ -39,7 +39,7 @@ class Corpus:
         shutil.rmtree(self.diary, ignore_errors=True)
         self.diary.mkdir()
         inputs = sorted(self.folder.glob("*.in"))
-        copies = [self.out / f"{path.stem}.copy" for path in inputs]
+        copies = name_outputs(inputs, self.out, ["copy"])
         outputs = name_outputs(inputs, self.out, ["txt"])
         try:
             run_batch(Obeying(self.diary, suffix), inputs, outputs, copies, **options)
@@ -97,12 +97,39 @@ def test_a_rerun_does_only_what_has_changed(corpus, monkeypatch):
     (corpus.out / "a.txt").unlink()
     (corpus.out / "b.copy").write_text("owt")
     (corpus.out / ".talktrack/c.txt.json").write_text('{"rec')
-    assert corpus.redone() == {"a", "b", "c"}
+    # An edited output, and one with no receipt to vouch for it, may hold someone's work.
+    assert (corpus.run(), corpus.outputs()["a.txt"], corpus.outputs()["b.copy"]) == (
+        2,
+        "ten",
+        "owt",
+    )
+    assert len(corpus.redone(force=True)) == 4
     assert corpus.outputs()["b.copy"] == "two"
     assert len(corpus.redone("!")) == len(corpus.redone("!", force=True)) == 4
     assert corpus.redone("!") == set()
-    monkeypatch.setattr(receipts, "version", lambda: "the next")
+    monkeypatch.setattr(receipts, "source_digest", lambda: "the next")
     assert len(corpus.redone("!")) == 4
+
+
+def test_a_job_that_is_killed_after_its_receipts_is_done_again(corpus):
+    corpus.write(a="one")
+    corpus.run()
+    corpus.run("!")
+    (corpus.out / "a.txt").write_text("one")  # as if the new one had not yet taken its place
+    assert corpus.redone("!") == {"a"}
+    assert corpus.outputs() == {"a.txt": "one!", "a.copy": "one!"}
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_one_job_per_core_counts_only_the_cores_that_may_be_used(corpus):
+    corpus.write(a="one", b="two")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        corpus.run(workers=0)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert {path.suffix for path in corpus.diary.iterdir()} == {f".{os.getpid()}"}
 
 
 def test_an_input_that_grew_during_its_job_is_done_again(corpus):
@@ -171,7 +198,8 @@ def test_track_redoes_after_any_change_that_matters(run, tmp_path, circle):
         soundfile.write(folder / f"mic{number}.wav", channel, RATE)
 
     def skips(*options):
-        result = run("track", folder, *UCA, "--out", tmp_path / "out", *options)
+        array = () if "--array" in options else UCA
+        result = run("track", folder, *array, "--out", tmp_path / "out", *options)
         assert result.returncode == 0
         return "Skipped 1" in result.stderr
 
@@ -208,7 +236,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_part_of_an_output(corpus, ending)
         start_new_session=True,
     ) as process:
         wait_until(lambda: len(list(corpus.diary.glob("[abc].*"))) == 3)
-        wait_until((corpus.out / ".talktrack/a.txt.json").exists)
+        wait_until(lambda: all((corpus.out / name).exists() for name in ("a.txt", "a.copy")))
         if ending == "kill":
             process.kill()
         else:
@@ -225,7 +253,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_part_of_an_output(corpus, ending)
 def test_a_cluster_must_share_the_version_and_the_files(corpus, cluster, monkeypatch, capsys):
     corpus.write(a="fine")
     with monkeypatch.context() as patch:
-        patch.setattr(cluster_module, "version", lambda: "the next")
+        patch.setattr(cluster_module, "source_digest", lambda: "the next")
         assert corpus.run(cluster=cluster) == 2
     assert "another version of talktrack" in capsys.readouterr().err
     make_marker = cluster_module._marker

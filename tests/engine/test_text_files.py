@@ -119,8 +119,10 @@ def test_documents_as_people_save_them(tmp_path, kind, text):
     for form in ("windows", "blank lines"):
         path.write_bytes(FORMS[form](text).encode())
         assert kind.load(path) == clean
-    path.write_bytes(text.encode("utf-16"))
-    with pytest.raises(InputError, match="saved as UTF-8"):
+    path.write_bytes(text.encode("utf-16"))  # as PowerShell's > writes it
+    assert kind.load(path) == clean
+    path.write_bytes(text.encode("utf-16-le"))  # with no mark to say so
+    with pytest.raises(InputError, match="give UTF-8"):
         kind.load(path)
 
 

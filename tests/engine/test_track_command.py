@@ -189,7 +189,7 @@ def test_a_folder_gets_a_plot_for_each_input(run, refused, wav, tmp_path):
     (other := tmp_path / "other.wav").write_bytes(wav.read_bytes())
     command = "track", wav, other, *UCA, "--out", tmp_path, "--plot"
     assert run(*command, tmp_path / "plots").returncode == 0
-    assert {path.name for path in tmp_path.glob("plots/*")} == {"café talk.png", "other.png"}
+    assert {path.name for path in tmp_path.glob("plots/*.png")} == {"café talk.png", "other.png"}
     assert "give --plot DIR" in refused(*command, tmp_path / "p.png")
     assert "not stdout" in refused(*command, "-")
 

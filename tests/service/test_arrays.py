@@ -22,13 +22,16 @@ def cli(*arguments):
 def test_the_presets_are_the_documented_arrays(shared):
     documents = json.loads((shared / "arrays.json").read_text())["arrays"]
     known = [d for d in documents if d["microphones"] and "not a preset" not in (d["note"] or "")]
+    reported = {"PS Eye": 16000}  # its users find ODAS's file wrong (introlab/odas 261, 288)
     for document in known:
         matches = [
             hardware
             for hardware in HARDWARE.values()
-            if hardware.device_channels == document["device_channels"]
-            and hardware.sample_rate == document["sample_rate_hz"]
-            and hardware.array.channel_map(hardware.device_channels) == document["raw_mic_channels"]
+            if hardware.array.device_channels == document["device_channels"]
+            and hardware.array.sample_rate
+            == reported.get(document["name"], document["sample_rate_hz"])
+            and hardware.array.channel_map(hardware.array.device_channels)
+            == document["raw_mic_channels"]
             and np.allclose(hardware.array.microphones, document["microphones"], atol=5e-5)
         ]
         assert len(matches) == 1, document["name"]

@@ -126,6 +126,58 @@ def test_capture_survives_an_unplug_and_its_recording_gives_the_same_tracks(
     assert replayed or whole_s < gap["time_s"]
 
 
+DSNOOP = """
+/* At SIGUSR1 audio is lost, and until its recovery the device answers as dsnoop does. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#define REAL(name) ((long (*)()) dlsym(dlopen("libasound.so.2", RTLD_NOW), #name))
+static volatile int asked, overrun, period;
+static void ask(int number) { asked = 1; }
+__attribute__((constructor)) static void start(void) { signal(SIGUSR1, ask); }
+long snd_pcm_readi(void *pcm, void *buffer, long frames) {
+    if (frames > period) period = frames;
+    for (long lost = 0; asked && lost < 8000 && frames; overrun = 1) {
+        lost += frames;
+        REAL(snd_pcm_readi)(pcm, buffer, frames);
+    }
+    if (overrun) asked = 0;
+    return REAL(snd_pcm_readi)(pcm, buffer, frames);
+}
+long snd_pcm_avail_update(void *pcm) {
+    long frames = overrun ? -EPIPE : REAL(snd_pcm_avail_update)(pcm);
+    return period && frames > period ? period : frames; /* a period at a time, as from a card */
+}
+int snd_pcm_poll_descriptors(void *pcm, void *fds, int count) {
+    return overrun ? -EPIPE : REAL(snd_pcm_poll_descriptors)(pcm, fds, count);
+}
+int snd_pcm_status_get_state(void *status) {
+    return overrun ? 4 /* SND_PCM_STATE_XRUN */ : REAL(snd_pcm_status_get_state)(status);
+}
+int snd_pcm_recover(void *pcm, int error, int silent) {
+    return overrun ? overrun = 0 : REAL(snd_pcm_recover)(pcm, error, silent);
+}
+"""
+
+
+def test_an_overrun_through_dsnoop_is_a_gap_and_no_abort(card, serve, program, tmp_path):
+    """Plain PortAudio 19.6 aborts here, and Debian patches that (its bug 944509).
+
+    dsnoop needs a real card, so a preloaded library gives its answers.
+    """
+    shim = tmp_path / "dsnoop.so"
+    build = [program("gcc"), "-shared", "-fPIC", "-w", "-xc", "-", "-o", shim]
+    subprocess.run(build, input=DSNOOP, text=True, check=True)
+    server = serve("--device", "testarr", env=card.env | {"LD_PRELOAD": str(shim)})
+    with server.client() as client:
+        client.until("frame")
+        server.process.send_signal(signal.SIGUSR1)
+        gap = client.until("gap")
+        client.until("frame", lambda frame: frame["time_s"] > gap["time_s"] + 1)
+    assert server.finish(signal.SIGINT)[0] == 0
+
+
 def test_without_portaudio_replay_works_and_a_device_says_what_to_install(serve, talktrack):
     hidden = "import ctypes.util; ctypes.util.find_library = lambda name: None"
     if talktrack("devices", prelude=hidden).returncode == 0:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,9 @@ from talktrack.errors import InputError
         (["--allow-audio", "--no-speakers"], "needs speakers"),
         (["--allow-audio", "--set", "spectrum.hop_s=0.03"], "at most half"),
         (["--speaker-model", demo.ARRAY], "no speaker model"),
+        (["--array", "av163-array2"], "--array is given 2 times"),
+        (["--port=1", "--port", "2"], "--port is given 2 times"),
+        (["--sensitivity", "2", "--set", "sensitivity = 3"], "sensitivity is given 2 times"),
         (["--host", ""], "--host is empty"),
         (["--token", "short"], "8 to 256"),
     ],
@@ -47,4 +51,5 @@ def test_help_loads_nothing_heavy(talktrack):
 
 def test_the_version_is_the_changelogs_newest(talktrack):
     changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
-    assert talktrack("--version").stdout == f"talktrack {changelog.split('## ')[1].split()[0]}\n"
+    released = re.search(r"## ([0-9.]+)", changelog)[1]
+    assert talktrack("--version").stdout == f"talktrack {released}\n"

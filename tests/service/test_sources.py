@@ -1,4 +1,5 @@
 import struct
+import subprocess
 from itertools import islice
 
 import numpy as np
@@ -9,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talktrack import Recording, load_array
-from talktrack.audio.capture import SampleClock
+from talktrack.audio import capture
+from talktrack.audio.clock import SampleClock
 from talktrack.audio.devices import Input, choose_input, explain
 from talktrack.audio.pcm import Decoder, SampleFormat
 from talktrack.audio.recorder import Recorder, wav_header
@@ -82,6 +84,52 @@ def test_the_clock_finds_a_loss_and_takes_jitter_and_drift_for_none(flagged, dri
         errors.append(clock.place(256, now_s, flagged and number == 100_200) - 256 * number)
     assert not any(errors[:100_000])
     assert not any(errors[100_000 if flagged else 100_100 :])
+
+
+@pytest.mark.parametrize("lost_blocks", [2, 3, 10])
+def test_the_clock_finds_short_losses_that_no_one_reports(lost_blocks):
+    """As under WASAPI, whose audio comes in packets of 10 ms."""
+    clock, rng, errors = SampleClock(16000), np.random.default_rng(0), []
+    for number in [*range(1000), *range(1000 + lost_blocks, 1200)]:
+        now_s = np.ceil(1.6 * (number + 1)) / 100 + rng.exponential(0.002)
+        errors.append(clock.place(256, now_s, False) - 256 * number)
+    assert not any(errors[:1000] + errors[1100:])
+
+
+def test_a_backlog_that_drains_slowly_is_no_loss():
+    clock = SampleClock(16000)
+    for number in range(1000):
+        late_s = max(0.5 - 0.002 * (number - 100), 0) if number >= 100 else 0
+        assert clock.place(256, 0.016 * (number + 1) + late_s, False) == 256 * number
+
+
+def test_core_audio_is_opened_at_its_own_rate(monkeypatch):
+    """It resamples to any rate, so asking it tells nothing."""
+    inputs = [Input(0, "UMA-8", "Core Audio", 8, 44100)]
+    monkeypatch.setattr(capture, "list_inputs", lambda: inputs)
+    assert capture.Device("UMA", load_array("minidsp-uma8")).sample_rate == 44100
+
+
+def test_opening_the_4_microphone_hat_warns_of_its_shifts(monkeypatch, caplog):
+    monkeypatch.setattr(capture, "list_inputs", lambda: [Input(0, "seeed", "ALSA", 8, 16000)])
+    for name, warns in [("respeaker-6mic-hat", False), ("respeaker-4mic-hat", True)]:
+        capture.Device("seeed", load_array(name), sample_rate=16000)
+        assert ("can shift its channels" in caplog.text) == warns
+
+
+def test_sox_reads_a_recording_without_a_warning(tmp_path, program):
+    (path := tmp_path / "a.wav").write_bytes(wav_header(16000, 8, 100) + bytes(3200))
+    result = subprocess.run([program("sox"), "--info", "-s", path], capture_output=True)
+    assert (result.stdout, result.stderr) == (b"100\n", b"")
+
+
+def test_overwriting_spares_what_another_program_is_reading(tmp_path):
+    (path := tmp_path / "a.wav").touch(0o600)
+    path.write_bytes(b"precious")
+    with path.open("rb") as feeding:
+        Recorder(path, 16000, 2, print, overwrite=True).close()
+        assert feeding.read() == b"precious"
+    assert (soundfile.info(path).frames, path.stat().st_mode & 0o777) == (0, 0o600)
 
 
 def test_a_recording_has_silence_for_lost_audio(tmp_path):

@@ -106,7 +106,9 @@ def test_an_existing_file_is_never_overwritten_unasked(talktrack, tmp_path, pcm)
     path = tmp_path / "precious.wav"
     path.write_bytes(wav(pcm))
     common = "serve", "--array", demo.ARRAY, "--port", 0, "--record", path
-    for arguments, cause in [((demo.AUDIO,), "exists"), ((path, "--overwrite"), "also the input")]:
+    for arguments, cause in [((demo.AUDIO,), "exists"), ((path, "--overwrite"), "also an input")]:
         result = talktrack(*common, *arguments)
         assert (result.returncode, cause in result.stderr) == (2, True)
+    with path.open("rb") as stdin:
+        assert "also an input" in talktrack(*common, "-", "--overwrite", stdin=stdin).stderr
     assert path.read_bytes() == wav(pcm)

@@ -4,10 +4,11 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
-from pydantic import NonNegativeInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from talktrack.documents import Document
 from talktrack.errors import InputError
+from talktrack.samples import MAX_CHANNELS, SampleFormat
 from talktrack.types import Flags, Floats, Integers
 
 SPEED_OF_SOUND_M_S = 343.0
@@ -31,6 +32,14 @@ class MicrophoneArray(Document):
     name: str = ""
     files: str = ""
     """In a folder of one file per microphone, the text that this array's file names contain."""
+    device_channels: int | None = Field(None, alias="channel_count", le=MAX_CHANNELS)
+    """How many channels the device gives, microphones and others."""
+    sample_rate: PositiveInt | None = None
+    """The rate at which the device is opened, and of its headerless PCM."""
+    sample_format: SampleFormat | None = None
+    """The kind of samples in its headerless PCM."""
+
+    model_config = ConfigDict(populate_by_name=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -39,6 +48,8 @@ class MicrophoneArray(Document):
             raise ValueError(f"an array has 2 to {MAX_MICROPHONES} microphones, not {count}")
         if self.channels is not None and not len(self.channels) == len({*self.channels}) == count:
             raise ValueError(f"channels must name {count} different channels, one per microphone")
+        if self.device_channels is not None and self.device_channels < self.channel_count:
+            raise ValueError(f"the array needs {self.channel_count} channels, but counts fewer")
         if np.abs(self.microphones).max() > _FURTHEST_M:
             raise ValueError(f"a position is over {_FURTHEST_M:g} m from the origin: give metres")
         spacing_m = np.linalg.norm(self.baselines_m, axis=1)
@@ -126,7 +137,7 @@ class MicrophoneArray(Document):
         """Each microphone's channel in audio of `channel_count` channels."""
         count = len(self.microphones)
         have = f"the audio has {channel_count} channel{'s' * (channel_count != 1)}"
-        if self.channels is None and channel_count != count:
+        if self.channels is None and channel_count not in (count, self.device_channels):
             fix = 'list its "channels" in an array file' if channel_count > count else None
             raise InputError(
                 f"{have}, but the array has {count} microphones: "

@@ -1,21 +1,31 @@
 """Arrays that can be bought, as documents describe them. None was checked on hardware."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from talktrack.arrays.geometry import MicrophoneArray, circle
+
+_SAME_PLACE_M = 0.0005
 
 
 class Hardware(NamedTuple):
+    """A product, and what is known of it."""
+
     array: MicrophoneArray
     product: str
-    device_channels: int
-    """How many channels the device gives, microphones and others."""
-    sample_rate: int | None
-    """The rate at which the source captures it."""
     source: str
     """The document that the geometry comes from."""
     note: str
+    shifts: bool
+    """Whether its channels come rotated at some openings (respeaker/seeed-voicecard 309, 334)."""
+
+    @property
+    def shows_shift(self) -> bool:
+        """By a pair of loopback channels after the microphones, silent while nothing plays."""
+        return self.shifts and self.array.device_channels == len(self.array.microphones) + 2
 
 
 def _flat(*positions_mm: tuple[float, float]) -> list[list[float]]:
@@ -37,11 +47,13 @@ def _hardware(
     source: str,
     first_channel: int = 0,
     note: str = "",
+    shifts: bool = False,
 ) -> Hardware:
     count = len(microphones)
     used = None if channels == count else range(first_channel, first_channel + count)
     values = {"name": name, "microphones": microphones, "channels": used and tuple(used)}
-    return Hardware(MicrophoneArray.parse(values, name), product, channels, rate, source, note)
+    array = MicrophoneArray.parse({**values, "channel_count": channels, "sample_rate": rate}, name)
+    return Hardware(array, product, source, note, shifts)
 
 
 _CENTRE = _flat((0, 0))
@@ -76,6 +88,7 @@ _ALL = (
         rate=16000,
         source="ODAS, respeaker_4_mic_array.cfg",
         note="Its channels run clockwise, unlike those of the USB array.",
+        shifts=True,
     ),
     _hardware(
         "respeaker-6mic-hat",
@@ -85,6 +98,7 @@ _ALL = (
         rate=16000,
         source="ODAS, respeaker_6_mic_array.cfg",
         note="Channels 6 and 7 echo the playback. ODAS's re6_sockets.cfg has another channel map.",
+        shifts=True,
     ),
     _hardware(
         "respeaker-xvf3800",
@@ -135,9 +149,10 @@ _ALL = (
         "PlayStation Eye",
         _flat((0, -30), (0, 10), (0, -10), (0, 30)),
         channels=4,
-        rate=48000,
+        rate=16000,
         source="ODAS, pseye.cfg",
-        note="A line, whose channels are not in the order of their places.",
+        note="A line, whose channels are not in the order of their places. Users report that it "
+        "gives only 16 kHz, and not the source's 48.",
     ),
     _hardware(
         "azure-kinect",
@@ -161,11 +176,28 @@ HARDWARE = {hardware.array.name: hardware for hardware in _ALL}
 
 
 def hardware_of(array: MicrophoneArray) -> Hardware | None:
-    """The product, if the array is its preset."""
-    return next((hardware for hardware in _ALL if hardware.array == array), None)
+    """The product, if the array is its preset, a copy of that, or the file that it came from."""
+
+    def matches(preset: MicrophoneArray) -> bool:
+        channels = [each.channel_map(each.channel_count) for each in (array, preset)]
+        return channels[0] == channels[1] and np.allclose(
+            array.positions_m, preset.positions_m, rtol=0, atol=_SAME_PLACE_M
+        )
+
+    return next((hardware for hardware in _ALL if matches(hardware.array)), None)
+
+
+def warn_of_hidden_shift(array: MicrophoneArray) -> None:
+    """For whoever opens the device."""
+    if (hardware := hardware_of(array)) and hardware.shifts and not hardware.shows_shift:
+        logging.getLogger("talktrack").warning(
+            "The driver of the %s can shift its channels each time that it is opened, which turns "
+            "every angle by 180°. Sound cannot show that: talk from a known side, and if the angle "
+            "is wrong, start again or set 0° in the view.",
+            hardware.product,
+        )
 
 
 def device_channels(array: MicrophoneArray) -> int:
     """How many channels this array's device gives, as far as is known."""
-    hardware = hardware_of(array)
-    return hardware.device_channels if hardware else array.channel_count
+    return array.device_channels or array.channel_count

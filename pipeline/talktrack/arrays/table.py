@@ -1,126 +1,118 @@
-"""A table of positions, as people type it or save it from a spreadsheet."""
+"""Microphone positions from a table. What could be read in two ways is refused."""
 
-import csv
 import re
 from collections import Counter
-from itertools import dropwhile
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from talktrack.arrays.geometry import UNITS_M
+from talktrack.tables import Row, parse_number, read_rows
 
-_SEPARATORS = "\t;|, "
+EXAMPLE = "channel,x (mm),y (mm),z (mm)\n0,32,0,0\n1,0,32,0\n2,-32,0,0"
 _UNIT = "|".join(UNITS_M)
 _NUMBER = re.compile(rf"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?<!,)(?:e[+-]?\d+)?) ?({_UNIT})?")
 _RUN_OF_NUMBERS = re.compile(r"[-+.,\d]+(\s+[-+.,\d]+)+")
-_AXIS = re.compile(r"(?:pos(?:ition)?[ _]?)?([xyz])(?:[ _-]?pos(?:ition)?)?(?:[\W_]+(.+?)\W*)?")
+_AXIS = re.compile(
+    r"(?:pos(?:ition)?[ _]?)?([xyz]|height)(?:[ _-]?pos(?:ition)?)?(?:[\W_]+(.+?)\W*)?"
+)
 _UNIT_WORDS = {"milli": "mm", "centi": "cm", "met": "m", "inch": "in"}
 _CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|id))?\W*")
-_COMMENT = re.compile(r"#(?![1-9]\d?$|[a-z/0]+[!?]$|n/a$)")
-"""Not a label such as #3, nor a spreadsheet's error."""
+_NO_HEIGHT = re.compile("serial|gain|sensitivity|angle|azimuth|radius")
+_HASH_LABEL = re.compile(r"#\d\d?")
+_SPREADSHEET_ERROR = re.compile(r"#([a-z/0]+[!?]|n/a)")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
-_WHOLE_NUMBERS = range(1000)
-_SMALL = 32
-"""Larger whole numbers are likelier angles or serial numbers than channels."""
-_SHAPE = "write x, y and z of one microphone on each line"
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    def whole(self, column: int) -> int | None:
-        """The cell as a channel's or a line's number, however it is written."""
-        match = _NUMBER.fullmatch(self.cell(column))
-        number = _value(match) if match and not match[2] else -1
-        return int(number) if number in _WHOLE_NUMBERS else None
-
-    @property
-    def number_columns(self) -> tuple[int, ...]:
-        return tuple(i for i, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell))
-
-    @property
-    def is_position(self) -> bool:
-        return len(self.number_columns) > 1 and not any(map(_RUN_OF_NUMBERS.fullmatch, self.cells))
+_LARGEST_CHANNEL = 31
+"""In a column with no name, larger whole numbers are likelier angles or serial numbers."""
 
 
 class _Layout(NamedTuple):
+    """What the columns hold."""
+
     axes: dict[str, tuple[int, str]]
     """The column and the unit of x, y and perhaps z."""
-    width: int
+    names: list[str]
+    """Of all columns; empty texts where there is no header."""
     channel: int | None = None
 
 
 def read_table(text: str) -> dict[str, object]:
     """The values of an array file. Raises ValueError."""
-    lines = text.lower().replace("−", "-").replace("\xa0", " ").splitlines()
-    rows = max(
-        (_split(lines, separator) for separator in _SEPARATORS),
-        key=lambda rows: sum(row.is_position for row in rows),
-    )
-    header = next((row for row in rows if {"x", "y"} <= set(_axes_named(row))), None)
-    body = [row for row in rows if not _COMMENT.match(row.cells[0])]
+    text = re.sub(r"(?<=\d)[ \t]+# .*", "", text.lower())  # a comment after the numbers
+    text = re.sub(r"(?<=[xyzt]) (?=[(\[])|(?<=^#) (?=[a-z])", "", text, flags=re.M)  # one word
+    rows, separator = read_rows(text, _is_position)
+    header = next((row for row in rows if {"x", "y"} <= set(_axes_named(row.cells))), None)
+    rows = _without_comments(rows)
     if header:
-        body = [row for row in body if row.line > header.line and row.cells != header.cells]
-    body = list(dropwhile(_is_title, body))
-    if not body:
-        raise ValueError(f"it has no positions: {_SHAPE}")
+        rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    titles = next((n for n, row in enumerate(rows) if not _is_title(row)), len(rows))
+    if not (body := rows[titles:]):
+        raise ValueError("it has no positions")
     layout = _named_layout(header) if header else _bare_layout(body)
-    for row in body:
-        if _SUMMARY.fullmatch(row.cells[0]):
-            raise ValueError(f"line {row.line} is a summary, and no microphone: remove it")
-        if any(column >= layout.width for column in row.number_columns):
-            raise ValueError(
-                f"line {row.line} has too many numbers: {_SHAPE}, and with decimal commas "
-                "put ; between them"
-            )
+    for doubt in _doubts(body, layout):
+        raise ValueError(doubt)
+    if titles and not header and _looks_like_header(rows[titles - 1], body[0], separator):
+        raise ValueError(f"line {rows[titles - 1].line} looks like a header, but names no x and y")
     values: dict[str, object] = {"microphones": [_position_m(row, layout) for row in body]}
-    if layout.channel is None:
-        _require_order(body, layout)
-        _refuse_unnamed_channels(body, layout)
-    else:
+    if layout.channel is not None:
         values["channels"] = [_channel(row, layout.channel) for row in body]
     return values
 
 
-def _split(lines: list[str], separator: str) -> list[_Row]:
-    rows = []
-    for number, line in enumerate(lines, 1):
-        line = re.sub(r"(?<=\d)\s+# .*", "", line)
-        if separator == " ":  # a unit stays with its name, and # with the first word
-            line = re.sub(r"(?<=[xyz]) (?=[(\[])|(?<=^#) (?=\D)", "", " ".join(line.split()))
-        try:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error as error:
-            raise ValueError(f"line {number}: {error}") from error
-        if any(cells := [cell.strip() for cell in cells]):
-            rows.append(_Row(number, cells))
-    return rows
+def _number_columns(row: Row) -> list[int]:
+    return [column for column, cell in enumerate(row.cells) if _NUMBER.fullmatch(cell)]
 
 
-def _is_title(row: _Row) -> bool:
-    return row.number_columns[:1] != (0,) and not row.is_position
+def _is_position(row: Row) -> bool:
+    return len(_number_columns(row)) > 1 and not any(map(_RUN_OF_NUMBERS.fullmatch, row.cells))
 
 
-def _axes_named(row: _Row) -> list[str]:
-    return [match[1] for cell in row.cells if (match := _AXIS.fullmatch(cell.lstrip("# ")))]
+def _is_title(row: Row) -> bool:
+    return _number_columns(row)[:1] != [0] and not _is_position(row)
 
 
-def _named_layout(header: _Row) -> _Layout:
+def _looks_like_header(title: Row, first: Row, separator: str) -> bool:
+    """Any title has words between spaces, so there one of them must name an axis."""
+    has_names = separator != " " or bool(_axes_named(title.cells))
+    is_aligned = title.line + 1 == first.line and len(title.cells) == len(first.cells)
+    return has_names and is_aligned and all(title.cells[1:]) and not _number_columns(title)
+
+
+def _without_comments(rows: list[Row]) -> list[Row]:
+    """#3 is a label if every microphone has one like it."""
+    kept = [
+        row
+        for row in rows
+        if not row.cells[0].startswith("#")
+        or _SPREADSHEET_ERROR.fullmatch(row.cells[0])
+        or (_HASH_LABEL.fullmatch(row.cells[0]) and _is_position(row))
+    ]
+    labelled = [row for row in kept if _HASH_LABEL.fullmatch(row.cells[0])]
+    if 0 < len(labelled) < sum(map(_is_position, kept)):
+        raise ValueError(
+            f"line {labelled[0].line} may have a label or be a comment: "
+            "remove the #, or put a space after it"
+        )
+    return kept
+
+
+def _axes_named(cells: list[str]) -> list[str]:
+    return [match[1] for cell in cells if (match := _AXIS.fullmatch(cell.lstrip("# ")))]
+
+
+def _named_layout(header: Row) -> _Layout:
+    names = [cell.lstrip("# ") for cell in header.cells]
     axes: dict[str, tuple[int, str]] = {}
-    channel = None
-    for column, cell in enumerate(cell.lstrip("# ") for cell in header.cells):
-        if match := _AXIS.fullmatch(cell):
-            if match[1] in axes:
-                raise ValueError(f"line {header.line} has two columns of {match[1]}: keep one")
-            axes[match[1]] = column, _unit(match[2] or "m", header.line)
-        elif _CHANNEL.fullmatch(cell):
-            if channel is not None:
-                raise ValueError(f"line {header.line} has two columns of channels: keep one")
-            channel = column
-    return _Layout(axes, len(header.cells), channel)
+    for column, name in enumerate(names):
+        if (match := _AXIS.fullmatch(name)) and not (
+            match[1] == "height" and "z" in _axes_named(names)
+        ):
+            if (axis := match[1].replace("height", "z")) in axes:
+                raise ValueError(f"line {header.line} has two columns of {axis}: keep one")
+            axes[axis] = column, _unit(match[2] or "m", header.line)
+    channels = [column for column, name in enumerate(names) if _CHANNEL.fullmatch(name)]
+    if len(channels) > 1:
+        raise ValueError(f"line {header.line} has two columns of channels: keep one")
+    return _Layout(axes, names, *channels)
 
 
 def _unit(word: str, line: int) -> str:
@@ -131,66 +123,67 @@ def _unit(word: str, line: int) -> str:
     return unit
 
 
-def _bare_layout(body: list[_Row]) -> _Layout:
+def _bare_layout(body: list[Row]) -> _Layout:
     """With no header: the columns that hold numbers, less one that counts the lines."""
-    filled = Counter(column for row in body for column in row.number_columns)
+    filled = Counter(column for row in body for column in _number_columns(row))
     columns = sorted(column for column, count in filled.items() if 2 * count >= len(body))
-    firsts = {row.whole(column) for row in body for column in columns[:1]}
-    if len(columns) > 2 and any(firsts == set(count) for count in _counts(body)):
+    if len(columns) > 2 and _is_count(sorted(_numbers(body, columns[0])), body):
         columns = columns[1:]
     if len(columns) not in (2, 3):
-        raise ValueError(
-            f"line {body[0].line} has {len(columns)} numbers: {_SHAPE}, "
-            "or name the columns in a header such as  channel, x, y, z"
-        )
+        raise ValueError(f"line {body[0].line} has {len(columns)} numbers")
     axes = {axis: (column, "m") for axis, column in zip("xyz", columns, strict=False)}
-    return _Layout(axes, columns[-1] + 1)
+    return _Layout(axes, [""] * (columns[-1] + 1))
 
 
-def _counts(body: list[_Row]) -> list[list[int]]:
-    """The lines, counted from 0 and from 1."""
-    return [list(range(start, start + len(body))) for start in (0, 1)]
+def _doubts(body: list[Row], layout: _Layout) -> Iterator[str]:
+    """Signs that the table means something else than a microphone on each line, in order."""
+    labels = [row.cells[0] for row in body]
+    if {"x", "y"} <= set(_axes_named(labels)):
+        yield "it has a line for each axis, and not for each microphone: transpose it"
+    for row in body:
+        if _SUMMARY.fullmatch(row.cells[0]):
+            yield f"line {row.line} is a summary, and no microphone: remove it"
+        if any(column >= len(layout.names) for column in _number_columns(row)):
+            yield f"line {row.line} has too many numbers: beside decimal commas, separate with ;"
+    others = set(range(len(layout.names))) - {column for column, _ in layout.axes.values()}
+    if layout.channel is None and 0 in others:
+        order = [int(m[1]) for label in labels if (m := re.fullmatch(r"\D*(\d{1,3})", label))]
+        if len(set(order)) == len(body) and order != sorted(order):
+            yield "the microphones' numbers are out of order: sort the lines, or name the channels"
+    for column in sorted(others - {layout.channel}):
+        numbers, name = _numbers(body, column), layout.names[column]
+        if _is_count(numbers, body):
+            continue
+        small = {number for number in numbers if number in range(_LARGEST_CHANNEL + 1)}
+        if layout.channel is None and len(small) == len(body):
+            yield f"column {column + 1} may hold the channels: name it channel, or remove it"
+        varies = len(numbers) == len(body) and len(set(numbers)) > 1
+        if varies and "z" not in layout.axes and not _NO_HEIGHT.search(name):
+            yield f"column {column + 1} may hold the heights: name it z, or add a column z"
 
 
-def _value(number: re.Match[str]) -> float:
-    return float(number[1].replace(",", "."))
+def _numbers(body: list[Row], column: int) -> list[float]:
+    matches = (_NUMBER.fullmatch(row.cell(column)) for row in body)
+    return [parse_number(match[1]) for match in matches if match]
 
 
-def _position_m(row: _Row, layout: _Layout) -> list[float]:
+def _is_count(numbers: list[float], body: list[Row]) -> bool:
+    """Whether they count the lines, from 0 or from 1."""
+    return any(numbers == list(range(first, first + len(body))) for first in (0, 1))
+
+
+def _position_m(row: Row, layout: _Layout) -> list[float]:
     position_m = dict.fromkeys("xyz", 0.0)
     for axis, (column, unit) in layout.axes.items():
         if not (match := _NUMBER.fullmatch(cell := row.cell(column))):
             found = f"{cell[:20]!r}, which is not a number" if cell else "missing"
-            raise ValueError(f"line {row.line}: {axis} is {found}: {_SHAPE}")
-        position_m[axis] = round(_value(match) * UNITS_M[match[2] or unit], 12)
+            raise ValueError(f"line {row.line}: {axis} is {found}")
+        position_m[axis] = round(parse_number(match[1]) * UNITS_M[match[2] or unit], 12)
     return list(position_m.values())
 
 
-def _channel(row: _Row, column: int) -> int:
-    if (channel := row.whole(column)) is None:
-        raise ValueError(f"line {row.line}: the channel must be a whole number, counted from 0")
-    return channel
-
-
-def _require_order(body: list[_Row], layout: _Layout) -> None:
-    """The lines' order is the channels', so numbered labels must not suggest another."""
-    if min(column for column, _ in layout.axes.values()) == 0:
-        return
-    labels = [re.fullmatch(r"\D*(\d{1,3})", row.cells[0]) for row in body]
-    numbers = [int(label[1]) for label in labels if label]
-    if len(set(numbers)) == len(body) and numbers != sorted(numbers):
-        raise ValueError(
-            "the microphones' numbers are out of order: sort the lines by channel, "
-            "or add a column named channel, counted from 0"
-        )
-
-
-def _refuse_unnamed_channels(body: list[_Row], layout: _Layout) -> None:
-    """Small whole numbers that all differ, and do not just count the lines, may be channels."""
-    for column in sorted(set(range(layout.width)) - {column for column, _ in layout.axes.values()}):
-        numbers = [n for row in body if (n := row.whole(column)) is not None and n < _SMALL]
-        if len(set(numbers)) == len(body) and numbers not in _counts(body):
-            raise ValueError(
-                f"column {column + 1} may hold the channels: if so, name it channel and count "
-                "from 0, and if not, remove it"
-            )
+def _channel(row: Row, column: int) -> int:
+    for number in _numbers([row], column):
+        if number >= 0 and number.is_integer():
+            return int(number)
+    raise ValueError(f"line {row.line}: the channel must be a whole number, counted from 0")

@@ -1,7 +1,6 @@
 """Capture from a live device, through overflows and unplugging."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Iterator
@@ -9,7 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.arrays.hardware import device_channels, hardware_of
+from talktrack.arrays.hardware import device_channels, warn_of_hidden_shift
+from talktrack.audio.clock import SampleClock
 from talktrack.audio.devices import Input, choose_input, explain, list_inputs, portaudio, rescan
 from talktrack.audio.sources import Backlog, Block, Notice
 from talktrack.errors import InputError
@@ -30,35 +30,6 @@ _SILENT = (
 )
 
 
-class SampleClock:
-    """Numbers a device's samples. PortAudio says that audio was lost, but not how much."""
-
-    _DRIFT = 1e-3
-    """More than any sound card's clock runs slow."""
-    _LATE_S, _LATE_FOR_S = 0.25, 1.0
-    """Blocks that stay this late for this long follow a loss that the device did not report."""
-
-    def __init__(self, sample_rate: int) -> None:
-        self._rate = sample_rate
-        self._next = 0
-        self._zero_s = self._late_since_s = math.inf
-
-    def place(self, samples: int, now_s: float, after_loss: bool) -> int:
-        """The number of the first sample of a block that came at `now_s`."""
-        block_s = samples / self._rate
-        zero_s = now_s - block_s - self._next / self._rate
-        # A block can come late, but never early: the earliest tell when sample 0 was.
-        self._zero_s = min(self._zero_s + self._DRIFT * block_s, zero_s)
-        late_s = zero_s - self._zero_s
-        self._late_since_s = min(self._late_since_s, now_s) if late_s > self._LATE_S else math.inf
-        if self._next and (after_loss or now_s > self._late_since_s + self._LATE_FOR_S):
-            # Whole blocks, so that a recording's frames stay on the grid of the live ones.
-            self._next += samples * max(round(late_s / block_s), 1)
-            self._late_since_s = math.inf
-        self._next += samples
-        return self._next - samples
-
-
 class Device:
     """A PortAudio input. When it goes, this says so, and opens it again when it returns."""
 
@@ -70,14 +41,14 @@ class Device:
         sample_rate: int | None = None,
     ) -> None:
         """`wanted` is a number or a name, as `talktrack devices` lists them."""
-        hardware, self.channels = hardware_of(array), channels or device_channels(array)
+        self.channels = channels or device_channels(array)
         self._microphones = array.channel_map(self.channels)
         self._input = choose_input(list_inputs(), wanted, self.channels)
         self.name = self._input.name
-        if not (channels or hardware) and self._input.channels > self.channels:
+        if not (channels or array.device_channels) and self._input.channels > self.channels:
             logging.getLogger("talktrack").warning(_GUESSED, self.channels)
-        documented = hardware and hardware.sample_rate
-        rates = documented, _CHEAPEST_RATE, self._input.sample_rate, _COMMONEST_RATE
+        warn_of_hidden_shift(array)
+        rates = array.sample_rate, _CHEAPEST_RATE, self._input.sample_rate, _COMMONEST_RATE
         self.sample_rate = sample_rate or next(
             (rate for rate in rates if rate and self._supports(rate)), self._input.sample_rate
         )
@@ -85,6 +56,8 @@ class Device:
         self._stopped = threading.Event()
 
     def _supports(self, sample_rate: int) -> bool:
+        if self._input.host_api == "Core Audio":  # it would accept any rate, and resample
+            return sample_rate == self._input.sample_rate
         with suppress(portaudio().PortAudioError):
             portaudio().check_input_settings(
                 self._input.number, self.channels, samplerate=sample_rate

@@ -8,8 +8,11 @@ from typing import Self
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.arrays.hardware import device_channels
 from talktrack.audio.folders import microphone_files
-from talktrack.audio.sound import Sound, open_sound
+from talktrack.audio.opening import open_sound
+from talktrack.audio.pcm import RawFormat
+from talktrack.audio.sound import Sound
 from talktrack.errors import InputError, reading
 from talktrack.types import Floats
 
@@ -19,17 +22,22 @@ LENGTH_TOLERANCE_S = 0.1
 
 
 class Recording:
-    """A multichannel file, a folder of one file per microphone, or `-` for WAV on stdin."""
+    """A multichannel file, a folder of one file per microphone, or `-` for stdin."""
 
-    def __init__(self, path: str | Path, array: MicrophoneArray) -> None:
-        self.path = Path(path)
+    def __init__(
+        self, path: str | Path, array: MicrophoneArray, raw: RawFormat | None = None
+    ) -> None:
+        """`raw` describes headerless PCM, if the array does not."""
+        raw = raw or implied_raw_format(array)
+        self.path, self.raw = Path(path), raw
         self.paths = [self.path]
         """The files that are read."""
         with reading(path):
             if self.path.is_dir():
                 self.paths = microphone_files(self.path, array.channel_count, array.files)
         with ExitStack() as stack:
-            self._sounds = [stack.enter_context(closing(open_sound(path))) for path in self.paths]
+            self._sounds = [stack.enter_context(closing(open_sound(p, raw))) for p in self.paths]
+            self._sounds[0].check_channels()
             if len(self._sounds) > 1:
                 _require_alike(self._sounds)
             self.sample_rate = self._sounds[0].sample_rate
@@ -71,6 +79,13 @@ class Recording:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def implied_raw_format(array: MicrophoneArray) -> RawFormat | None:
+    """Of the headerless PCM that the array's file describes, as one of ODAS's does."""
+    if not (array.sample_format and array.sample_rate):
+        return None
+    return RawFormat(array.sample_format, array.sample_rate, device_channels(array), True)
 
 
 def _require_alike(sounds: Sequence[Sound]) -> None:

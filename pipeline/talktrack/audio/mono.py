@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from talktrack.audio.sound import open_sound
+from talktrack.audio.opening import open_sound
+from talktrack.audio.pcm import RawFormat
 from talktrack.errors import InputError
 from talktrack.types import Floats
 
@@ -18,9 +19,11 @@ _INVERTED = -0.5
 """A channel with a lower correlation with the loudest one is wired the other way round."""
 
 
-def read_mono(path: Path, sample_rate: int, longest_s: float = np.inf) -> Iterator[Floats]:
+def read_mono(
+    path: Path, sample_rate: int, longest_s: float = np.inf, raw: RawFormat | None = None
+) -> Iterator[Floats]:
     """Blocks of the channels' mean."""
-    with closing(open_sound(path)) as sound:
+    with closing(open_sound(path, raw)) as sound:
         resampler = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
         samples = 0
         while len(block := sound.read(_BLOCK_S * sound.sample_rate)):

@@ -1,56 +1,31 @@
-"""Raw PCM: interleaved little-endian samples with no header."""
+"""Raw PCM: samples with no header."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
+
+from talktrack.samples import MAX_CHANNELS, SampleFormat
 
 if TYPE_CHECKING:
     from talktrack.types import Floats
 
-MAX_CHANNELS = 64
+__all__ = ["MAX_CHANNELS", "RAW_ENDINGS", "Decoder", "RawFormat", "SampleFormat"]
+RAW_ENDINGS = (".raw", ".pcm")
 
 
-class SampleFormat(StrEnum):
-    """As ffmpeg and PulseAudio name them. The command line imports this, so numpy comes late."""
+class RawFormat(NamedTuple):
+    """What a header would say of headerless PCM."""
 
-    S16LE = "s16le"
-    S24LE = "s24le"
-    S32LE = "s32le"
-    F32LE = "f32le"
-
-    @property
-    def width(self) -> int:
-        """Bytes per sample."""
-        return int(self[1:3]) // 8
-
-
-class Encoding(NamedTuple):
-    width: int
-    """Bytes per sample."""
-    is_float: bool
-
-    def decode(self, data: bytes, channels: int) -> "Floats":
-        """(samples, channels) at a full scale of 1."""
-        import numpy as np
-
-        width, raw = self.width, np.frombuffer(data, np.uint8)
-        if self.is_float:
-            with np.errstate(all="ignore"):  # a double that is too large becomes infinite
-                return raw.view(f"<f{width}").astype(np.float32).reshape(-1, channels)
-        if width == 1:  # unsigned, as WAV has it
-            raw = (raw ^ 0x80).astype(np.uint8)
-        if width == 3:  # a zero low byte makes each a 32-bit sample
-            raw, width = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))), 4
-        integers = raw.view(f"<i{width}").reshape(-1, channels)
-        samples: Floats = integers.astype(np.float32)
-        samples *= 0.5 ** (8 * width - 1)
-        return samples
+    sample_format: SampleFormat
+    sample_rate: int
+    channels: int
+    is_implied: bool = False
+    """Whether it is only what an array file says of its device, so that other audio is read too."""
 
 
 class Decoder:
     """Turns bytes, cut anywhere, into (samples, channels) at a full scale of 1."""
 
     def __init__(self, sample_format: SampleFormat, channels: int) -> None:
-        self._encoding = Encoding(sample_format.width, sample_format == SampleFormat.F32LE)
+        self._encoding = sample_format.encoding
         self._channels = channels
         self.stride = sample_format.width * channels
         """The bytes of one sample of every channel."""

@@ -2,14 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from collections.abc import Iterable, Iterator
 
-from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
-from talktrack.audio.folders import STDIN
-from talktrack.audio.pcm import Decoder, SampleFormat
-from talktrack.audio.sound import open_stdin, read_fully
 from talktrack.audio.sources import Backlog, Block, Notice
 from talktrack.errors import InputError
 from talktrack.types import Floats
@@ -21,41 +16,17 @@ _FASTEST_PACE = 1.01
 
 
 class Pipe:
+    """A stream as a live source: it is read as it comes, whether or not the tracker keeps up."""
+
     name = "stdin"
 
-    def __init__(
-        self, sample_rate: int, channels: int, read: Callable[[int], Iterable[Floats]]
-    ) -> None:
-        """`read` takes a block's length in samples."""
-        self.sample_rate, self.channels, self._read = sample_rate, channels, read
-
-    @classmethod
-    def wav(cls, array: MicrophoneArray) -> Self:
-        try:
-            recording = Recording(STDIN, array)
-        except InputError as error:
-            raise InputError(f"{error}. For raw PCM, give its --format and --rate") from error
-        rate = recording.sample_rate
-        return cls(rate, recording.channels, lambda samples: recording.blocks(samples / rate))
-
-    @classmethod
-    def raw(cls, sample_format: SampleFormat, sample_rate: int, channels: int) -> Self:
-        def read(samples: int) -> Iterator[Floats]:
-            decoder = Decoder(sample_format, channels)
-            stdin, size = open_stdin(), samples * decoder.stride
-            data = read_fully(stdin, size)
-            # Read as samples, a header would shift every channel onto another microphone.
-            if data[:4] in (b"RIFF", b"RF64") and data[8:12] == b"WAVE":
-                raise InputError("stdin has a WAV header: drop --format, or give arecord -t raw")
-            while data:
-                yield decoder.decode(data)
-                data = read_fully(stdin, size)
-
-        return cls(sample_rate, channels, read)
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self.sample_rate, self.channels = recording.sample_rate, recording.channels
 
     def start(self, block_samples: int) -> Iterator[Block | Notice]:
         self._backlog = Backlog(self.sample_rate, block_samples)
-        blocks = self._read(block_samples)
+        blocks = self._recording.blocks(block_samples / self.sample_rate)
         threading.Thread(target=self._capture, args=[blocks], name="stdin", daemon=True).start()
         return self._deliver()
 

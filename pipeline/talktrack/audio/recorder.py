@@ -3,7 +3,10 @@
 libsndfile writes a file's length only when it closes, which a kill or a full disk prevents.
 """
 
+import io
+import os
 import queue
+import stat
 import struct
 import threading
 from collections.abc import Callable
@@ -15,7 +18,7 @@ import numpy as np
 from talktrack.audio.sources import Block
 from talktrack.errors import InputError, writing
 
-_HEADER = struct.Struct("<4sI4s 4sIQQQI 4sIHHIIHH 4sI")
+_HEADER = struct.Struct("<4sI4s 4sIQQQI 4sIHHIIHHH 4sII 4sI")
 _LARGEST_RIFF = 0xFFFFFFFF
 _IEEE_FLOAT, _SAMPLE_BYTES = 3, 4
 _WAITING_BLOCKS = 2048
@@ -32,7 +35,9 @@ def wav_header(sample_rate: int, channels: int, samples: int) -> bytes:
         *((b"RF64", _LARGEST_RIFF) if large else (b"RIFF", riff_size)),
         b"WAVE",
         *((b"ds64", 28, riff_size, data_size, samples, 0) if large else (b"JUNK", 28, 0, 0, 0, 0)),
-        *(b"fmt ", 16, _IEEE_FLOAT, channels, sample_rate, sample_rate * stride, stride, 32),
+        # Any format but integers has the size of an extension, here none, and a fact chunk.
+        *(b"fmt ", 18, _IEEE_FLOAT, channels, sample_rate, sample_rate * stride, stride, 32, 0),
+        *(b"fact", 4, _LARGEST_RIFF if large else samples),
         *(b"data", _LARGEST_RIFF if large else data_size),
     )
 
@@ -42,6 +47,16 @@ def check_target(path: Path, overwrite: bool) -> None:
         raise InputError(f"a recording is a WAV file: name it {path.stem}.wav")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists: give --overwrite, or record to another file")
+
+
+def _create(path: Path, overwrite: bool) -> io.FileIO:
+    """An old file is unlinked and not emptied, as a program that feeds stdin may be reading it."""
+    target = path.resolve()
+    if not (overwrite and target.is_file()):
+        return io.FileIO(target, "w" if overwrite else "x")
+    mode = stat.S_IMODE(target.stat().st_mode)
+    target.unlink()
+    return io.FileIO(target, "x", opener=lambda name, flags: os.open(name, flags, mode))
 
 
 class Recorder:
@@ -61,7 +76,7 @@ class Recorder:
         self._sample_rate, self._channels, self._samples = sample_rate, channels, 0
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("wb" if overwrite else "xb", buffering=0)
+            self._file = _create(path, overwrite)
             self._write_at(0, wav_header(sample_rate, channels, 0))
         self._blocks: queue.Queue[Block | None] = queue.Queue(_WAITING_BLOCKS)
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)

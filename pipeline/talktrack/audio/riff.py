@@ -8,10 +8,11 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from talktrack.audio.pcm import Encoding
+from talktrack.audio.byte_stream import ByteStream
+from talktrack.samples import Encoding
 
-LOOK_BYTES = 25
-"""How much `Header.is_metadata` needs: a chunk's head, after a byte of padding."""
+LOOK_BYTES = 36
+"""Enough to tell a chunk or another header from audio, after some padding."""
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
 _FORMAT = struct.Struct("<HHIIHH")
 _SUBFORMAT_AT = 24
@@ -42,11 +43,8 @@ class Header(NamedTuple):
     data_bytes: int
     """As it states them, which may be wrong."""
     layout: _Layout
-
-    @property
-    def stride(self) -> int:
-        """The bytes of one sample of every channel."""
-        return self.channels * self.encoding.width
+    trailer_bytes: int = 0
+    """The size of a copy of the header that follows the audio."""
 
     @property
     def states_length(self) -> bool:
@@ -66,8 +64,26 @@ class Header(NamedTuple):
         return False
 
 
-def read_header(read: Callable[[int], bytes]) -> Header | None:
-    """Reads up to the first sample. None for other files, and for WAV that is compressed."""
+def read_header(stream: ByteStream) -> Header | None:
+    """Reads up to the first sample. For other files and compressed WAV: None, with nothing read."""
+    seen: list[bytes] = []
+
+    def read(size: int) -> bytes:
+        seen.append(stream.read(size))
+        return seen[-1]
+
+    header, content = _parse(read), b"".join(seen)
+    if not header:
+        stream.unread(content)
+    elif header.layout is _W64 and stream.peek(_W64.form_bytes) == content[: _W64.form_bytes]:
+        # libsndfile, which sox uses for W64, goes back to rewrite the header at the first sample
+        # and at the last. In a pipe it cannot go back, and the copies land around the audio.
+        stream.read(len(content))
+        return header._replace(data_bytes=0, trailer_bytes=len(content))
+    return header
+
+
+def _parse(read: Callable[[int], bytes]) -> Header | None:
     layout = _LAYOUTS.get(read(4))
     if not layout or not read(layout.head.size - 4 + layout.form_bytes):
         return None
@@ -90,8 +106,10 @@ def read_header(read: Callable[[int], bytes]) -> Header | None:
             _, size = struct.unpack_from("<QQ", chunks[b"ds64"])
     except (struct.error, KeyError):
         return None
-    width = -(-bits // 8)
+    width, spare_bits = -(-bits // 8), 0
+    if (code, bits, stride) == (_PCM, 24, 4 * channels):  # as  arecord -f S24_LE  writes it
+        width, spare_bits = 4, 8
     known = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8)}.get(code, ())
     if width not in known or stride != channels * width or not (channels and sample_rate):
         return None
-    return Header(sample_rate, channels, Encoding(width, code == _FLOAT), size, layout)
+    return Header(sample_rate, channels, Encoding(width, code == _FLOAT, spare_bits), size, layout)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from talktrack.batch.jobs import Job, Outcome, Outcomes, Status, Task, perform, prepare
-from talktrack.batch.receipts import version
+from talktrack.batch.drafts import Job
+from talktrack.batch.jobs import Outcome, Outcomes, Status, Task, perform, prepare
 from talktrack.errors import InputError, import_extra, writing
+from talktrack.version import source_digest
 
 
 def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
@@ -35,7 +36,7 @@ def on_cluster(task: Task, jobs: Sequence[Job], address: str) -> Outcomes:
             _outcome(future).raise_failure()
 
         def submit(job: Job, priority: int = 0) -> Any:
-            arguments = task, _absolute(job), version(), Path(marker.name)
+            arguments = task, _absolute(job), source_digest(), Path(marker.name)
             return client.submit(_perform, *arguments, pure=False, priority=priority)
 
         futures = {submit(job, -rank): job for rank, job in enumerate(jobs)}
@@ -59,11 +60,12 @@ def _marker(folder: Path) -> Any:
 
 def _absolute(job: Job) -> Job:
     outputs = tuple(path and path.absolute() for path in job.outputs)
-    return job._replace(source=job.source.absolute(), outputs=outputs)
+    earlier = tuple(path.absolute() for path in job.earlier)
+    return job._replace(source=job.source.absolute(), outputs=outputs, earlier=earlier)
 
 
 def _perform(task: Task, job: Job, wanted_version: str, marker: Path) -> Outcome:
-    if version() != wanted_version:
+    if source_digest() != wanted_version:
         cause = "its worker has another version of talktrack: install this one, and restart it"
     elif not marker.exists():
         cause = f"its worker does not see {marker.parent}: put --out on a shared file system"

@@ -3,15 +3,16 @@
 import logging
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from talktrack.batch.receipts import fingerprint, read_receipt, write_receipt
+from talktrack.audio.folders import is_stream
+from talktrack.batch.drafts import Drafts, Job
+from talktrack.batch.receipts import Origin, Receipt
 from talktrack.errors import InputError
-from talktrack.output.atomic import replacing
 
 
 class Task(Protocol):
@@ -24,24 +25,8 @@ class Task(Protocol):
     def prepare(self) -> None:
         """Compile the kernels, and raise `InputError` for what would fail with any input."""
 
-    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+    def run(self, source: Path, drafts: Drafts, watched: bool) -> None:
         """Write each output to its draft. `watched` allows a progress bar."""
-
-
-class Job(NamedTuple):
-    source: Path
-    outputs: tuple[Path | None, ...]
-    """None is the task's to read: stdout, or an output that was not asked for."""
-    resumable: bool = False
-    """Whether it leaves a receipt, by which a rerun skips it."""
-    forced: bool = False
-    """Whether it is done again whatever its receipt says."""
-    model: Path | None = None
-    """A file that the settings name, and whose content also decides the outputs."""
-
-    @property
-    def files(self) -> list[Path]:
-        return [path for path in self.outputs if path]
 
 
 class Status(Enum):
@@ -86,15 +71,17 @@ def perform(task: Task, job: Job, say: Callable[[str], None] | None = None) -> O
             say(message)
 
     try:
-        # Taken first, so that an input that changes during the job is done again.
-        recipe = fingerprint(repr(task), job.source, job.model) if job.resumable else None
-        if recipe and not job.forced and (receipt := read_receipt(recipe, job.files)):
-            return Outcome(Status.SKIPPED, receipt.warnings)
+        origin = None
+        if any(job.in_folder) and not is_stream(job.source):
+            # Taken first, so that an input that changes during the job is done again.
+            origin = Origin.of(job.source, repr(task), job.model)
+            receipt = job.in_folder[0] and not job.forced and Receipt.read(job.files[0])
+            if receipt and receipt.is_current(origin, [*job.files, *job.earlier]):
+                return Outcome(Status.SKIPPED, receipt.warnings)
         with _overhearing(warn), ExitStack() as stack:
-            drafts = [path and stack.enter_context(replacing(path)) for path in job.outputs[::-1]]
-            task.run(job.source, drafts[::-1], watched=say is not None)
-        if recipe:
-            write_receipt(recipe, job.files, warnings)
+            drafts = Drafts(job, origin, stack)
+            task.run(job.source, drafts, watched=say is not None)
+            drafts.finish(warnings)
     except InputError as error:
         return outcome(Status.REFUSED, str(error))
     except BrokenPipeError:  # whoever reads stdout has had enough

@@ -15,7 +15,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from talktrack.batch.jobs import Job, Outcome, Outcomes, Status, Task, perform, prepare
+from talktrack.batch.drafts import Job
+from talktrack.batch.jobs import Outcome, Outcomes, Status, Task, perform, prepare
 
 _SPAWN = multiprocessing.get_context("spawn")
 """The one way to start a process that is safe on every system."""

@@ -1,67 +1,103 @@
-"""What each job's outputs were made from, so that a rerun can skip it.
+"""What each output in a folder was made from, so that a rerun knows what to skip and to replace.
 
 Files are known by their content. Sizes and dates would miss one take copied over another.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
-from functools import cache
+import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
-import talktrack
 from talktrack.audio.folders import audio_files
 from talktrack.documents import Document
 from talktrack.errors import InputError, reading
 from talktrack.output.atomic import replacing
+from talktrack.version import digest, source_digest
 
 FOLDER = ".talktrack"
 """Beside the outputs."""
 
 
-class Receipt(Document):
+class Origin(Document):
+    """The input of a job, and all else that decides its outputs."""
+
+    path: str
+    audio: str
+    """A hash of the input's files."""
     recipe: str
-    outputs: str
+    """A hash of the settings, the user's model and talktrack's own code."""
+
+    @classmethod
+    def of(cls, source: Path, settings: str, model: Path | None) -> Self:
+        # A microphone file's name says which microphone it is, so names are hashed too.
+        audio = digest(audio_files(source))
+        recipe = ascii([source_digest(), settings, digest(filter(None, [model]))])
+        path = _printable(source.resolve())
+        return cls(path=path, audio=audio, recipe=hashlib.sha256(recipe.encode()).hexdigest())
+
+
+class Receipt(Document):
+    """Lies beside an output, and tells of the job that wrote it."""
+
+    origin: Origin
+    outputs: dict[str, str]
+    """A hash of each of the job's outputs, by name."""
+    replaced: dict[str, str]
+    """The same for the earlier outputs. They are still there if the job was killed at its end."""
     warnings: tuple[str, ...]
 
+    @classmethod
+    def read(cls, output: Path) -> Self | None:
+        try:
+            return cls.load(_path(output), json.loads)
+        except InputError:
+            return None
 
-@cache
-def version() -> str:
-    """Of the code and its models, which in a checkout change more often than the version number."""
-    package = Path(talktrack.__file__).parent
-    files = sorted([*package.rglob("*.py"), *package.rglob("*.npz")], key=Path.as_posix)
-    return _digest(files)
+    def write(self, output: Path) -> None:
+        with replacing(_path(output)) as draft:
+            draft.write_text(json.dumps(self.model_dump()))
 
-
-def fingerprint(settings: str, source: Path, model: Path | None = None) -> str:
-    """Changes with the settings, the input, the user's model and the version."""
-    parts = [version(), settings, _digest([*audio_files(source), *filter(None, [model])])]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def read_receipt(recipe: str, outputs: Sequence[Path]) -> Receipt | None:
-    """None unless every output is still just as `recipe` made it."""
-    try:
-        receipt = Receipt.load(_path(outputs), json.loads)
-        return receipt if (receipt.recipe, receipt.outputs) == (recipe, _digest(outputs)) else None
-    except InputError:
-        return None
+    def is_current(self, origin: Origin, outputs: Iterable[Path]) -> bool:
+        """Whether doing the job again would give the outputs that are there."""
+        is_same_job = (self.origin.audio, self.origin.recipe) == (origin.audio, origin.recipe)
+        return is_same_job and self.outputs == hashes((path, path) for path in outputs)
 
 
-def write_receipt(recipe: str, outputs: Sequence[Path], warnings: Iterable[str]) -> None:
-    receipt = Receipt(recipe=recipe, outputs=_digest(outputs), warnings=tuple(warnings))
-    with replacing(_path(outputs)) as draft:
-        draft.write_text(json.dumps(receipt.model_dump()))
+def hashes(contents: Iterable[tuple[Path, Path]]) -> dict[str, str]:
+    """By the name of each output, a hash of the file that holds its content, if there is one."""
+    found = {}
+    for output, content in contents:
+        if content.is_file():
+            with reading(content), content.open("rb") as file:
+                found[_printable(output.name)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return found
 
 
-def _path(outputs: Sequence[Path]) -> Path:
-    return outputs[0].parent / FOLDER / f"{outputs[0].name}.json"
+def require_replaceable(output: Path, origin: Origin | None) -> None:
+    """Raises InputError unless the file is absent, or as talktrack wrote it from this input.
+
+    A stream has no origin, since it never comes again.
+    """
+    for name, content in hashes([(output, output)]).items():
+        if not (receipt := Receipt.read(output)):
+            cause = "exists, and talktrack has no record of writing it"
+        elif content not in (receipt.outputs.get(name), receipt.replaced.get(name)):
+            cause = "was changed after talktrack wrote it"
+        elif not origin or (
+            origin.path != receipt.origin.path and origin.audio != receipt.origin.audio
+        ):
+            cause = f"was written from {receipt.origin.path}"
+        else:
+            return
+        raise InputError(f"{output} {cause}: choose another folder, or add --force to replace it")
 
 
-def _digest(paths: Iterable[Path]) -> str:
-    """Of the files' names and contents. A microphone file's name says which microphone it is."""
-    digest = hashlib.sha256()
-    for path in paths:
-        with reading(path), path.open("rb") as file:
-            digest.update(ascii(path.name).encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def _path(output: Path) -> Path:
+    return output.parent / FOLDER / f"{output.name}.json"
+
+
+def _printable(name: str | Path) -> str:
+    """A file's name need not be Unicode."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.arrays.shift import aligner_for
 from talktrack.audio.capture import Device
-from talktrack.audio.files import Recording
-from talktrack.audio.sound import open_sound
+from talktrack.audio.files import Recording, implied_raw_format
+from talktrack.audio.opening import open_sound
+from talktrack.audio.pcm import RawFormat
 from talktrack.audio.sources import Block
 from talktrack.errors import InputError, reading
 from talktrack.types import Floats
@@ -43,7 +45,9 @@ class Turn(NamedTuple):
     is_kept: bool = True
 
 
-def read_clip(path: Path, array: MicrophoneArray, duration_s: float) -> Clip:
+def read_clip(
+    path: Path, array: MicrophoneArray, duration_s: float, raw: RawFormat | None = None
+) -> Clip:
     """The start of a recording. A file may have any number of channels."""
     with reading(path):
         is_folder = path.is_dir()
@@ -52,9 +56,16 @@ def read_clip(path: Path, array: MicrophoneArray, duration_s: float) -> Clip:
             rate, channels = recording.sample_rate, recording.channels
             blocks = recording.blocks(_affordable(duration_s, rate, channels) / rate)
             return Clip(next(blocks, np.zeros((0, channels))), rate)
-    with closing(open_sound(path)) as sound:
+    with closing(open_sound(path, raw or implied_raw_format(array))) as sound:
+        sound.check_channels()
         samples = sound.read(_affordable(duration_s, sound.sample_rate, sound.channels))
         return Clip(samples, sound.sample_rate)
+
+
+def aligned(clip: Clip, array: MicrophoneArray) -> Clip:
+    """With its channels as the tracker would take them, if the device shifts them."""
+    aligner = aligner_for(array, clip.sample_rate, clip.channels)
+    return clip._replace(samples=aligner.align(clip.samples)) if aligner else clip
 
 
 def open_device(

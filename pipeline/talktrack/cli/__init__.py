@@ -12,6 +12,7 @@ import typer
 
 from talktrack.cli.arrays import arrays
 from talktrack.cli.check import check
+from talktrack.cli.command import Command
 from talktrack.cli.devices import devices
 from talktrack.cli.diarize import diarize
 from talktrack.cli.evaluate import evaluate
@@ -33,7 +34,8 @@ app = typer.Typer(
 _served = [plugin.load() for plugin in entry_points(group="talktrack.commands")]  # serve and demo
 _others = diarize, check, devices, arrays, simulate, evaluate, train_speakers, settings
 for command in (track, *_served, *_others):
-    app.command(short_help=command.__doc__)(command)  # or the list of commands would cut it off
+    # With no short_help, the list of commands would cut the text off.
+    app.command(cls=Command, short_help=command.__doc__)(command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -3,8 +3,8 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from talktrack.audio.folders import STDIN, audio_files, is_stream
+from talktrack.cli.interrupts import ending_pipes_at_interrupt
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError, import_extra, reading
 from talktrack.output.atomic import discard_drafts
 from talktrack.output.pictures import PLOT_ENDINGS
 
 if TYPE_CHECKING:
-    from talktrack.batch.jobs import Job, Outcomes, Task
+    from talktrack.batch.drafts import Job
+    from talktrack.batch.jobs import Outcomes, Task
 
 JobsOption = Annotated[
     int,
@@ -29,15 +31,20 @@ ClusterOption = Annotated[
     typer.Option("--cluster", metavar="ADDRESS", help="Send the inputs to this Dask scheduler."),
 ]
 ForceOption = Annotated[
-    bool, typer.Option("--force", help="Also redo the inputs that --out DIR has up to date.")
+    bool,
+    typer.Option(
+        "--force", help="In a folder, redo what is done, and replace any file in the way."
+    ),
 ]
 _MOST_NAMED = 10
 
 
 class Outputs(NamedTuple):
+    """One kind of output, for all the inputs."""
+
     ending: str
     paths: list[Path | None]
-    """One for each input: None for stdout."""
+    """One for each input: None for stdout, or where none is asked for."""
     in_folder: bool = False
 
 
@@ -76,21 +83,21 @@ def name_outputs(
     return Outputs(ending, [out / f"{name}.{ending}" for name in names], in_folder=True)
 
 
-def name_plots(inputs: Sequence[Path], plot: Path | None) -> Sequence[Path | None]:
+def name_plots(inputs: Sequence[Path], plot: Path | None) -> Outputs:
     """What `--plot` means: a picture, or a folder of NAME.png."""
     if not plot:
-        return [None] * len(inputs)
+        return Outputs("", [None] * len(inputs))
     if plot == STDIN:
         raise InputError("--plot takes a file or a folder, and not stdout")
     import_extra("matplotlib", "plot")  # before the work, which may take hours
-    return name_outputs(inputs, plot, PLOT_ENDINGS, option="--plot").paths
+    return name_outputs(inputs, plot, PLOT_ENDINGS, option="--plot")
 
 
 def run_batch(
     task: "Task",
     inputs: Sequence[Path],
-    outputs: Outputs,
-    *more_outputs: Sequence[Path | None],
+    *outputs: Outputs,
+    earlier: Callable[[Path], tuple[Path, ...]] = lambda _: (),
     workers: int = 1,
     cluster: str | None = None,
     force: bool = False,
@@ -99,19 +106,20 @@ def run_batch(
 ) -> None:
     """Do `task` for each input, report on stderr, and end with a status if any failed.
 
-    Each of `more_outputs` has a further path, or None, for each input. `keep` has the files that
-    are read besides the inputs, which no output may replace; `model` is one more.
+    `earlier` gives the further files that an earlier run made from an input. `keep` has the files
+    that are read besides the inputs, which no output may replace; `model` is one more.
     """
-    from talktrack.batch.jobs import Job, Status
+    from talktrack.batch.drafts import Job
+    from talktrack.batch.jobs import Status
 
-    model_path = Path(model) if model else None
+    model_path, in_folder = Path(model) if model else None, tuple(o.in_folder for o in outputs)
     jobs = [
-        Job(source, tuple(paths), outputs.in_folder and not is_stream(source), force, model_path)
-        for source, *paths in zip(inputs, outputs.paths, *more_outputs, strict=True)
+        Job(source, tuple(paths), in_folder, earlier(source), force, model_path)
+        for source, *paths in zip(inputs, *(each.paths for each in outputs), strict=True)
     ]
-    files = [path for job in jobs for path in job.files]
-    _refuse_overwriting(files, [*inputs, *filter(None, [*keep, model_path])])
-    workers = min(workers or os.cpu_count() or 1, len(jobs))
+    files = [path for job in jobs for path in (*job.files, *job.earlier)]
+    refuse_overwriting(files, [*inputs, *filter(None, [*keep, model_path])])
+    workers = min(workers or usable_cores(), len(jobs))
     ended: dict[Status, list[Path]] = {status: [] for status in Status}
     try:
         with closing(_outcomes(task, jobs, workers, cluster)) as outcomes:
@@ -133,20 +141,37 @@ def run_batch(
         raise typer.Exit(1 if ended[Status.CRASHED] else 2)
 
 
+def usable_cores() -> int:
+    """Fewer than the machine has, under taskset or a cluster's scheduler."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def _outcomes(task: "Task", jobs: Sequence["Job"], workers: int, cluster: str | None) -> "Outcomes":
     from talktrack.batch.cluster import on_cluster
-    from talktrack.batch.jobs import perform
     from talktrack.batch.processes import on_processes
 
     if workers == 1 and not cluster:
-        if len(jobs) > 1:
-            task.prepare()
-        return ((job, perform(task, job, partial(_say, job.source))) for job in jobs)
+        return _in_this_process(task, jobs)
     if any(is_stream(job.source) or not job.outputs[0] for job in jobs):
         raise InputError("workers cannot reach stdin, stdout or a pipe: give files, and --out")
     # The largest first, so that no worker is left alone with it at the end.
     jobs = sorted(jobs, key=lambda job: -sum(s.st_size for s in _stats(job.source)))
     return on_cluster(task, jobs, cluster) if cluster else on_processes(task, jobs, workers)
+
+
+def _in_this_process(task: "Task", jobs: Sequence["Job"]) -> "Outcomes":
+    from talktrack.batch.jobs import perform
+
+    if len(jobs) > 1:
+        task.prepare()
+    for job in jobs:
+        with ending_pipes_at_interrupt() if is_stream(job.source) else nullcontext() as signals:
+            outcome = perform(task, job, partial(_say, job.source))
+        yield job, outcome
+        if signals and job is not jobs[-1]:
+            raise KeyboardInterrupt
 
 
 def _say(source: Path, message: str) -> None:
@@ -156,8 +181,8 @@ def _say(source: Path, message: str) -> None:
     print(f"talktrack: {message}" if named else f"talktrack: {name}: {message}", file=sys.stderr)
 
 
-def _refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """By identity on disk, which sees through links and through a name in another case."""
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """By identity on disk, which sees through links, a name in another case, and < FILE."""
     read = {(stat.st_dev, stat.st_ino) for path in inputs for stat in _stats(path)}
     for path in outputs:
         if any((stat.st_dev, stat.st_ino) in read for stat in _stats(path)):
@@ -167,5 +192,7 @@ def _refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None
 def _stats(source: Path) -> list[os.stat_result]:
     """Of its files. One that cannot be read is reported by its job."""
     with suppress(OSError, InputError):
+        if source == STDIN:
+            return [os.fstat(sys.stdin.fileno())] if sys.stdin else []
         return [path.stat() for path in audio_files(source)]
     return []

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from talktrack.audio.pcm import MAX_CHANNELS
-from talktrack.cli.options import ArrayOption, ConfigOption, DeviceOption
+from talktrack.cli.options import (
+    ArrayOption,
+    ChannelsOption,
+    ConfigOption,
+    DeviceOption,
+    RateOption,
+    SampleFormatOption,
+    raw_format,
+)
 from talktrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,30 +57,23 @@ def check(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Let --out replace a file.")
     ] = False,
-    rate: Annotated[int | None, typer.Option(metavar="HZ", help="A device's sample rate.")] = None,
-    channels: Annotated[
-        int | None,
-        typer.Option(
-            metavar="COUNT",
-            min=2,
-            max=MAX_CHANNELS,
-            help="A device's channels, if not as many as the array has.",
-        ),
-    ] = None,
+    sample_format: SampleFormatOption = None,
+    rate: RateOption = None,
+    channels: ChannelsOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Find faulty channels and a wrong geometry. The exit status is 1 unless all is well."""
     if (path is None) == (device is None):
         raise InputError("give an INPUT or --device, and not both")
-    if (rate is not None or channels) and device is None:
-        raise InputError("--rate and --channels go with --device")
+    if sample_format and device:
+        raise InputError("--format describes an INPUT, and no device")
     if seconds is not None and not _SECONDS[0] <= seconds <= _SECONDS[1]:
         raise InputError(f"--seconds is from {_SECONDS[0]} to {_SECONDS[1]}")
     if out:
         _check_target(out, overwrite)
 
     from talktrack.arrays.presets import array_values
-    from talktrack.checkup.clips import open_device, read_clip, record_clip
+    from talktrack.checkup.clips import aligned, open_device, read_clip, record_clip
     from talktrack.checkup.examination import examine
     from talktrack.checkup.orientation import require_places
     from talktrack.checkup.pace import check_pace
@@ -86,11 +86,13 @@ def check(
     arrays = readings(array_values(array), array)
     geometry = next(iter(arrays.values()))
     if path:
-        clip = read_clip(path, geometry, seconds or _FILE_S)
+        raw = raw_format(geometry, sample_format, rate, channels)
+        clip = read_clip(path, geometry, seconds or _FILE_S, raw)
     else:
         source = open_device(str(device), geometry, channels, rate)
         turns = _turns(places_deg, seconds)
         clip = record_clip(source, turns, lambda text: print(text, file=sys.stderr, flush=True))
+    clip = aligned(clip, geometry)
     report = examine(clip, arrays, places_deg)
     check_pace(report, clip, settings)
     print(f"{clip.duration_s:.1f} s of {clip.channels} channels at {clip.sample_rate} Hz\n")

@@ -13,7 +13,9 @@ def devices() -> None:
     if not inputs:
         print("There is no audio input. Plug one in, or close the program that records from it.")
     for device in inputs:
-        presets = [name for name, it in HARDWARE.items() if it.device_channels == device.channels]
+        presets = [
+            name for name, it in HARDWARE.items() if it.array.device_channels == device.channels
+        ]
         if device.channels >= _VIRTUAL_CHANNELS:
             fits = "any preset, if the device behind it has that preset's channels"
         elif device.channels == 1:

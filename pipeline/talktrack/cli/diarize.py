@@ -3,7 +3,6 @@
 import csv
 import logging
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,27 +11,41 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import talktrack
+from talktrack.audio.pcm import RawFormat
 from talktrack.cli.batch import (
     ClusterOption,
     ForceOption,
     JobsOption,
+    Outputs,
     input_name,
     name_outputs,
     name_plots,
     run_batch,
 )
-from talktrack.cli.options import ConfigOption, IgnoreOption, ModelOption, SetOption, load_settings
+from talktrack.cli.options import (
+    ChannelsOption,
+    ConfigOption,
+    IgnoreOption,
+    ModelOption,
+    RateOption,
+    SampleFormatOption,
+    SetOption,
+    load_settings,
+    raw_format,
+)
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
 
 if TYPE_CHECKING:
+    from talktrack.batch.drafts import Drafts
     from talktrack.diarization.result import Diarization
 
 
 def diarize(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="An audio file, or - for WAV on stdin.")
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="An audio or video file, or - for stdin."),
     ],
     array: Annotated[
         str | None,
@@ -56,6 +69,9 @@ def diarize(
         Path | None,
         typer.Option(metavar="DIR", help="With --array: write DIR/NAME.speakerN.wav for each."),
     ] = None,
+    sample_format: SampleFormatOption = None,
+    rate: RateOption = None,
+    channels: ChannelsOption = None,
     ignore: IgnoreOption = None,
     model: ModelOption = None,
     jobs: JobsOption = 1,
@@ -65,7 +81,7 @@ def diarize(
     changes: SetOption = None,
 ) -> None:
     """Find who spoke when in recordings, and write it as RTTM."""
-    from talktrack.diarization.listing import checked_listing
+    from talktrack.diarization.listing import listed_files, listing_path
 
     if (audio_dir or ignore) and not array:
         raise InputError("--audio-dir and --ignore need --array: one channel has no directions")
@@ -73,14 +89,17 @@ def diarize(
         raise InputError("--summary takes a file or a folder: stdout has the RTTM")
     settings = load_settings(config, changes, ignore=ignore, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
-    lists = [audio_dir and checked_listing(audio_dir, input_name(path)) for path in inputs]
+    lists = [audio_dir and listing_path(audio_dir, input_name(path)) for path in inputs]
     run_batch(
-        Diarizing(geometry, settings, speakers),
+        Diarizing(
+            geometry, settings, speakers, raw_format(geometry, sample_format, rate, channels)
+        ),
         inputs,
         name_outputs(inputs, out, ["rttm"]),
-        _summaries(inputs, summary) if summary else [None] * len(inputs),
+        _summaries(inputs, summary),
         name_plots(inputs, plot),
-        lists,
+        Outputs("txt", lists, in_folder=bool(audio_dir)),
+        earlier=lambda path: listed_files(audio_dir, input_name(path)) if audio_dir else (),
         workers=jobs,
         cluster=cluster,
         force=force,
@@ -89,10 +108,14 @@ def diarize(
     )
 
 
-def _summaries(inputs: list[Path], summary: Path) -> list[Path | None]:
-    """In a folder, NAME.csv would replace what `track` wrote there."""
-    _, paths, in_folder = name_outputs(inputs, summary, ["csv"], option="--summary")
-    return [path and path.with_suffix(".summary.csv") for path in paths] if in_folder else paths
+def _summaries(inputs: list[Path], summary: Path | None) -> Outputs:
+    if not summary:
+        return Outputs("", [None] * len(inputs))
+    named = name_outputs(inputs, summary, ["csv"], option="--summary")
+    if not named.in_folder:
+        return named
+    # NAME.csv is what `track` writes there.
+    return named._replace(paths=[path and path.with_suffix(".summary.csv") for path in named.paths])
 
 
 @dataclass(frozen=True)
@@ -102,6 +125,7 @@ class Diarizing:
     array: "talktrack.MicrophoneArray | None"
     settings: "talktrack.Settings"
     speakers: int | None
+    raw: RawFormat | None
 
     def prepare(self) -> None:
         from talktrack.speakers.model import load_model
@@ -111,20 +135,26 @@ class Diarizing:
         if self.array:
             compile_kernels(self.array, self.settings)
 
-    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+    def run(self, source: Path, drafts: "Drafts", watched: bool) -> None:
         from talktrack.diarization import diarize
         from talktrack.diarization.audio import SpeakerAudio
-        from talktrack.diarization.listing import write_listed
+        from talktrack.diarization.listing import write_speakers
         from talktrack.diarization.plot import draw_timeline
         from talktrack.diarization.result import TalkTime
 
-        (rttm, summary, plot, listing), name = drafts, input_name(source)
+        (rttm, summary, plot, listing), name = drafts.paths, input_name(source)
         with ExitStack() as stack:
             audio = stack.enter_context(closing(SpeakerAudio(listing.parent))) if listing else None
             total = 1 if self.array else None  # one channel does not tell how far it is
             with progress_bar(name, total, watched and sys.stderr.isatty()) as advance:
                 found = diarize(
-                    source, self.array, self.settings, self.speakers, audio=audio, advance=advance
+                    source,
+                    self.array,
+                    self.settings,
+                    self.speakers,
+                    raw=self.raw,
+                    audio=audio,
+                    advance=advance,
                 )
             if summary:
                 with text_output(summary) as file:
@@ -132,7 +162,7 @@ class Diarizing:
             if plot:
                 draw_timeline(found, name, plot)
             if audio and listing:
-                write_listed(audio, found, name, listing)
+                write_speakers(audio, found, name, listing, drafts.add)
         with text_output(rttm) as file:
             file.write(found.rttm(name))
         if len(found.speakers) < (self.speakers or 1):

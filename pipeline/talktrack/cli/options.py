@@ -1,14 +1,17 @@
 """Options that several commands share."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from talktrack.audio.pcm import MAX_CHANNELS, RawFormat, SampleFormat
 from talktrack.errors import InputError
 
 if TYPE_CHECKING:
+    from talktrack.arrays.geometry import MicrophoneArray
     from talktrack.settings import Settings
 
 ArrayOption = Annotated[
@@ -22,6 +25,24 @@ ArrayOption = Annotated[
 DeviceOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A live input: a name or number from `talktrack devices`."),
+]
+SampleFormatOption = Annotated[
+    SampleFormat | None,
+    typer.Option("--format", help="The input is headerless PCM of this kind."),
+]
+RateOption = Annotated[
+    int | None,
+    typer.Option("--rate", metavar="HZ", help="The sample rate of a device or of headerless PCM."),
+]
+ChannelsOption = Annotated[
+    int | None,
+    typer.Option(
+        "--channels",
+        metavar="COUNT",
+        min=1,
+        max=MAX_CHANNELS,
+        help="The channels of a device or of headerless PCM, if not as many as the array has.",
+    ),
 ]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings to change.")
@@ -81,6 +102,31 @@ SetOption = Annotated[
 ]
 
 
+def raw_format(
+    array: "MicrophoneArray | None",
+    sample_format: SampleFormat | None,
+    rate: int | None,
+    channels: int | None,
+) -> RawFormat | None:
+    """What the options say of headerless PCM. The array's file fills in what they leave out."""
+    from talktrack.arrays.hardware import HARDWARE, device_channels
+
+    if not (sample_format or rate is not None or channels):
+        return None
+    if array:
+        sample_format = sample_format or array.sample_format
+        channels = channels or device_channels(array)
+        # A preset's rate is only the usual one, and a wrong rate would give wrong angles.
+        rate = array.sample_rate if rate is None and array.name not in HARDWARE else rate
+    if not sample_format:
+        raise InputError("--rate and --channels go with --device, or with --format for raw PCM")
+    if rate is None:
+        raise InputError(f"raw PCM comes with its rate: --format {sample_format} --rate HZ")
+    if not channels:
+        raise InputError("raw PCM with no --array needs its number of channels: --channels 1")
+    return RawFormat(sample_format, rate, channels)
+
+
 def load_settings(
     config: Path | None,
     changes: list[str] | None = None,
@@ -95,11 +141,16 @@ def load_settings(
     from talktrack.settings import Settings
 
     chosen = [f"profile={profile}"] if profile else []
-    settings = Settings.compose([config] if config else [], [*chosen, *(changes or ())])
+    given = {name: value for name, value in named.items() if value is not None}
+    assignments = [*chosen, *(changes or ())]
+    keys = Counter([*given, *(text.partition("=")[0].strip() for text in assignments)])
+    for key, count in keys.items():
+        if count > 1:
+            raise InputError(f"the setting {key} is given {count} times: give it once")
+    settings = Settings.compose([config] if config else [], assignments)
     # The user's sectors are in the angles that are reported, and the tracker's are not turned.
     sectors = [*settings.ignore_sectors_deg, *map(_parse_sector, ignore or ())]
     turned = [(start + rotate_deg, stop + rotate_deg) for start, stop in sectors]
-    given = {name: value for name, value in named.items() if value is not None}
     values = settings.model_dump()
     values["speakers"]["enabled"] &= not no_speakers
     if model := speaker_model or settings.speakers.model:  # a cluster's workers start elsewhere

@@ -2,16 +2,17 @@
 
 import logging
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import talktrack
+from talktrack.audio.folders import is_stream
+from talktrack.audio.pcm import RawFormat, SampleFormat
 from talktrack.cli.batch import (
     ClusterOption,
     ForceOption,
@@ -23,6 +24,7 @@ from talktrack.cli.batch import (
 )
 from talktrack.cli.options import (
     ArrayOption,
+    ChannelsOption,
     ConfigOption,
     DetectorOption,
     IgnoreOption,
@@ -30,14 +32,20 @@ from talktrack.cli.options import (
     ModelOption,
     NoSpeakersOption,
     ProfileOption,
+    RateOption,
     RotateOption,
     SensitivityOption,
     SetOption,
     TrackerOption,
     load_settings,
+    raw_format,
 )
 from talktrack.cli.progress import progress_bar
+from talktrack.errors import InputError, writing
 from talktrack.output.atomic import text_output
+
+if TYPE_CHECKING:
+    from talktrack.batch.drafts import Drafts
 
 _FILE_BLOCK_S, _STREAM_BLOCK_S = 2.0, 0.5
 """Longer blocks cost less, but a stream's rows wait for them."""
@@ -53,7 +61,7 @@ def track(
         list[Path],
         typer.Argument(
             metavar="INPUT...",
-            help="A multichannel file, a folder of one file per microphone, or - for WAV on stdin.",
+            help="A multichannel file, a folder of one file per microphone, or - for stdin.",
         ),
     ],
     array: ArrayOption,
@@ -61,9 +69,17 @@ def track(
         Path | None,
         typer.Option(help="A .csv or .jsonl file, or a folder for a file per input; else stdout."),
     ] = None,
-    table_format: Annotated[
-        Format | None, typer.Option("--format", help="For stdout or a folder: csv by default.")
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="csv or jsonl, for stdout or a folder. Or that the input is headerless PCM: "
+            f"{', '.join(SampleFormat)}. Give it twice for one of each.",
+        ),
     ] = None,
+    rate: RateOption = None,
+    channels: ChannelsOption = None,
     plot: Annotated[
         Path | None, typer.Option(help="Also draw azimuth over time: .png, .svg, .pdf or a folder.")
     ] = None,
@@ -96,9 +112,11 @@ def track(
         sensitivity=sensitivity,
         **methods,
     )
+    table_format, sample_format = _split_formats(formats or [])
+    raw = raw_format(geometry, sample_format, rate, channels)
     tables = name_outputs(inputs, out, list(Format), table_format)
     run_batch(
-        Tracking(geometry, settings, rotate, Format(tables.ending)),
+        Tracking(geometry, settings, rotate, Format(tables.ending), raw),
         inputs,
         tables,
         name_plots(inputs, plot),
@@ -110,6 +128,17 @@ def track(
     )
 
 
+def _split_formats(names: list[str]) -> tuple[Format | None, SampleFormat | None]:
+    tables = [Format(name) for name in names if name in list(Format)]
+    samples = [SampleFormat(name) for name in names if name in list(SampleFormat)]
+    if len(tables[:1]) + len(samples[:1]) < len(names):
+        raise InputError(
+            f"--format takes one of {', '.join(Format)} for the output, "
+            f"and one of {', '.join(SampleFormat)} for the input"
+        )
+    return next(iter(tables), None), next(iter(samples), None)
+
+
 @dataclass(frozen=True)
 class Tracking:
     """The task of `track`. Its outputs are the table and the plot."""
@@ -118,13 +147,14 @@ class Tracking:
     settings: "talktrack.Settings"
     rotate_deg: float
     table_format: Format
+    raw: RawFormat | None
 
     def prepare(self) -> None:
         from talktrack.tracker import compile_kernels
 
         compile_kernels(self.array, self.settings)
 
-    def run(self, source: Path, drafts: Sequence[Path | None], watched: bool) -> None:
+    def run(self, source: Path, drafts: "Drafts", watched: bool) -> None:
         import numpy as np
 
         from talktrack.evaluation.claims import frame_rows
@@ -132,23 +162,24 @@ class Tracking:
         from talktrack.output.rotation import rotate_frame
         from talktrack.output.tables import CSV_HEADER, csv_lines, json_lines
 
-        table, plot = drafts
+        table, plot = drafts.paths
         is_csv = self.table_format == Format.CSV
         header, lines = (CSV_HEADER, csv_lines) if is_csv else ("", json_lines)
         picture, rows, end_s = TrackPlot() if plot else None, [], 0.0
         with ExitStack() as stack:
-            recording = stack.enter_context(talktrack.Recording(source, self.array))
+            recording = stack.enter_context(talktrack.Recording(source, self.array, self.raw))
             tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)
+            is_live = is_stream(source)
+            if is_live:  # its rows can never be made again, so they are kept as they come
+                table = drafts.publish_first()
+                stack.enter_context(writing(table))
             file = stack.enter_context(text_output(table))
             # Rows that scroll by on a terminal show the progress themselves.
             shown = watched and sys.stderr.isatty() and not file.isatty()
-            advance = stack.enter_context(
-                progress_bar(input_name(source), recording.duration_s, shown)
-            )
+            total_s = recording.duration_s if shown else None
+            advance = stack.enter_context(progress_bar(input_name(source), total_s, shown))
             file.write(header)
-            for block in recording.blocks(
-                _FILE_BLOCK_S if recording.duration_s else _STREAM_BLOCK_S
-            ):
+            for block in recording.blocks(_STREAM_BLOCK_S if is_live else _FILE_BLOCK_S):
                 frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
                 file.write(lines(frames))
                 file.flush()

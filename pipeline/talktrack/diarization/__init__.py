@@ -5,6 +5,7 @@ from pathlib import Path
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
+from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, hear_channel
 from talktrack.diarization.result import Diarization
@@ -21,12 +22,14 @@ def diarize(
     settings: Settings | None = None,
     speakers: int | None = None,
     *,
+    raw: RawFormat | None = None,
     audio: SpeakerAudio | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Diarization:
     """Without an array, the channels are mixed to one. `speakers` is their number, if known.
 
-    With an array, `audio` is given each speaker's sound, and `advance` each share of the work.
+    `raw` describes headerless PCM. With an array, `audio` is given each speaker's sound, and
+    `advance` each share of the work.
     """
     if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
         raise InputError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")

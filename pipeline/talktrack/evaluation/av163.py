@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import scipy.io
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.errors import InputError
-from talktrack.evaluation.tables import LARGEST_NUMBER, parse_number, read_lines, split_fields
+from talktrack.evaluation.tables import LARGEST_NUMBER, load_rows
 from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, to_ticks
 from talktrack.output.rotation import angles_deg
+from talktrack.tables import Row, parse_number
 from talktrack.types import Floats
 
 CENTRES_M = {"array1": (0.0, 0.4, 0.0), "array2": (0.0, -0.4, 0.0)}
@@ -85,20 +87,25 @@ def _centre_m(array: MicrophoneArray) -> tuple[float, float, float]:
 def _read_mouth(path: Path) -> Floats:
     """Rows of audio time, x, y and z."""
     rows: list[list[float]] = []
-    for number, line in enumerate(read_lines(path), 1):
-        fields = [field for field in split_fields(line.partition("#")[0]) if field]
+    for row in load_rows(path, lambda row: len(_fields(row)) == 5)[0]:
+        fields = _fields(row)
         if not fields or not (rows or re.match(r"[-+.\d]", fields[0])):  # blank, or a header
             continue
         try:
             timecode_s, flag, x, y, z = map(parse_number, fields)
         except ValueError as error:
-            raise InputError(f"{path}, line {number} needs five numbers: {_COLUMNS}") from error
+            raise InputError(f"{path}, line {row.line} needs five numbers: {_COLUMNS}") from error
         rows.append([timecode_s - TIMECODE_OFFSET_S, x, y, z] if flag else [np.nan] * 4)
     table = np.reshape(rows, (-1, 4))
     seen: Floats = table[(np.abs(table) <= LARGEST_NUMBER).all(axis=1)]
     if not len(seen):
         raise InputError(f"{path} has no row of {_COLUMNS} in which the mouth was seen")
     return seen[np.argsort(seen[:, 0])]
+
+
+def _fields(row: Row) -> list[str]:
+    """Up to a comment."""
+    return [cell for cell in takewhile(lambda cell: not cell.startswith("#"), row.cells) if cell]
 
 
 def _interpolate(path: Floats, times_s: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """When people speak, for truth that gives only their places."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
 from talktrack.detection.thresholds import VoiceActivityDetector
 from talktrack.errors import InputError
-from talktrack.evaluation.tables import Table, parse_number, read_lines, split_fields
+from talktrack.evaluation.tables import Table, load_rows
 from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, bridge_pauses
 from talktrack.settings import Settings
+from talktrack.tables import parse_number
 from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import spectra
 from talktrack.types import Flags
@@ -44,14 +46,13 @@ def _read_csv(path: Path) -> list[tuple[str, float, float]]:
 
 def _read_rttm(path: Path) -> list[tuple[str, float, float]]:
     segments, recordings = [], set()
-    for number, line in enumerate(read_lines(path), 1):
-        kind, *fields = split_fields(line)
-        if kind == "SPEAKER":
+    for number, (kind, *fields) in load_rows(path, lambda row: row.cells[0] == "SPEAKER")[0]:
+        if re.match(r"SPEAKER\b", kind):
             try:
                 recording, _, start, length, _, _, talker, *_ = fields
                 start_s, length_s = parse_number(start), parse_number(length)
                 if not (0 <= start_s < math.inf and 0 <= length_s < math.inf):
-                    raise ValueError(line)
+                    raise ValueError(fields)
             except ValueError as error:
                 raise InputError(
                     f"{path}, line {number} is not RTTM: "

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 import soxr
 
-from talktrack.audio.sound import open_sound
+from talktrack.audio.opening import open_sound
 from talktrack.errors import InputError
 from talktrack.evaluation.scene import Fan, Knocks, Talker, Turn
 from talktrack.evaluation.truth import TICK_S, bridge_pauses
