@@ -6,7 +6,8 @@ SPEECH_DIR holds SET/SPEAKER/FILES, and speakers.csv with the columns set, speak
 A plain scene is a meeting. A harsh one adds what real use brings: glass walls, talkers who face
 away, odd voices, narrow bands and poor microphones. A dry one is a bench test in a free field.
 A short one is a plain one in which one talker says single words of 0.3 s. Staged ones go
-through situations.py in turn.
+through situations.py in turn. In a near one, people talk close to a wide array. In an overlapped
+one, two or three talk at once throughout, at a small array in a housing.
 Scene N depends on N and the options alone, and scenes that exist are kept, so a run can be resumed.
 """
 
@@ -34,11 +35,26 @@ WALL_GAP_M = 0.35
 Values = dict[str, Any]
 
 
+def tilted(signal: Any, db_per_octave: float) -> Any:
+    tilt(signal, db_per_octave, RATE)
+    return signal
+
+
+def housed(audio: Any, rng: np.random.Generator) -> Any:
+    """A housing bends each microphone's phase, and the more the higher the frequency."""
+    knots_hz = np.arange(0, RATE / 2 + 1, 1000)
+    bends_rad = rng.normal(0, 0.8, (audio.shape[1], len(knots_hz))) * (knots_hz / 6000) ** 1.5
+    frequencies_hz = np.fft.rfftfreq(len(audio), 1 / RATE)
+    phases = np.array([np.interp(frequencies_hz, knots_hz, bend) for bend in bends_rad])
+    return np.fft.irfft(np.fft.rfft(audio.T) * np.exp(1j * phases), len(audio)).T
+
+
 class RandomScene:
     def __init__(self, seed: int, voices: list[list[Path]], folder: Path, kind: str) -> None:
         self.rng = rng = np.random.default_rng(seed)
         self.seed, self.voices, self.folder = seed, voices, folder
         self.harsh, self.dry, self.short = kind in ("harsh", "dry"), kind == "dry", kind == "short"
+        self.near, self.overlapped = kind == "near", kind == "overlapped"
         self.situation = SITUATIONS[seed % len(SITUATIONS)] if kind == "staged" else None
         self.size_m = rng.uniform([4, 3.5, 2.4], [9, 7, 3.5])
         self.centre_m = np.r_[self.size_m[:2] * rng.uniform(0.35, 0.65, 2), rng.uniform(0.7, 1.1)]
@@ -53,6 +69,7 @@ class RandomScene:
         rt60_s = rt60_s if fixed_rt60_s is None else fixed_rt60_s
         count = rng.choice(5, p=[0.06, 0.2, 0.36, 0.28, 0.1])
         count = 1 if self.short else count
+        count = rng.integers(1, 3) + self.overlapped if self.near or self.overlapped else count
         values = {
             "duration_s": DURATION_S,
             "sample_rate": 8000 if self.rarely(0.04) else RATE,
@@ -80,6 +97,9 @@ class RandomScene:
         }
         if self.situation:
             self.stage(self.situation, values)
+        if self.near or self.overlapped:
+            values["fans"] = values["knocks"] = []
+            values["room"] = {"size_m": self.size_m, "rt60_s": rng.uniform(0.1, 0.5)}
         if self.dry:
             values["room"] = {"size_m": self.size_m, "rt60_s": rng.choice([0, 0, 0.1])}
             values["noise"] |= {
@@ -127,6 +147,17 @@ class RandomScene:
             (0.05, scattered * [1, 1, 4]),
             (0.05, line),
         ]
+        if self.near:
+            steps = np.cumsum(rng.choice([1, 1, 2, 4], rng.integers(4, 17)))
+            grid = [[x, y, 0] for x in range(4) for y in range(4)]
+            choices = [
+                (0.5, np.outer(steps / np.ptp(steps), [rng.uniform(0.6, 0.98), 0, 0])),
+                (0.3, circle(rng.integers(4, 13), rng.uniform(0.15, 0.3))),
+                (0.2, rng.uniform(0.06, 0.2) * np.array(grid)),
+            ]
+        if self.overlapped:
+            square = circle(4, rng.uniform(0.025, 0.06))
+            choices = [(0.5, square), (0.2, line), (0.3, circle(count, radius_m))]
         _, microphones = choices[rng.choice(len(choices), p=[share for share, _ in choices])]
         array = {"microphones": np.array(microphones).tolist()}
         (self.folder / "array.json").write_text(json.dumps(array))
@@ -175,7 +206,7 @@ class RandomScene:
         azimuths_deg = rng.uniform(-180, 180) + np.cumsum(
             rng.uniform(18, 320 / max(count, 2), count)
         )
-        pause_s = rng.uniform(0.5, 1.5 * max(count, 1))
+        pause_s = 0 if self.overlapped else rng.uniform(0.5, 1.5 * max(count, 1))
         voices = rng.choice(len(self.voices), count, replace=False)
         return [
             {
@@ -192,6 +223,9 @@ class RandomScene:
         """Sitting, walking, or swaying briskly."""
         rng = self.rng
         distance_m, height_m = rng.uniform(0.7, 2.6), rng.uniform(1.05, 1.8)
+        if self.near or self.overlapped:
+            distance_m = rng.uniform(0.45, 0.9 if self.near else 2)
+            return [self.place(azimuth_deg, distance_m, self.centre_m[2] + rng.uniform(0, 0.4))]
         if self.dry and rng.random() < 0.5:
             level_m = self.centre_m[2] + rng.choice([0, rng.uniform(-0.6, 1.2)])
             return [self.place(azimuth_deg, rng.uniform(1, 4), level_m)]
@@ -243,11 +277,11 @@ class RandomScene:
         voice = np.concatenate([soxr.resample(part, rate * speed, RATE) for part, rate in parts])
         envelope = np.sqrt(np.convolve(voice**2, np.hanning(400) / 200, "same"))
         if self.rarely(0.05):  # a whisper: the syllables without the pitch
-            voice = envelope * tilt(rng.standard_normal(len(voice)), rng.uniform(-4, 0), RATE)
+            voice = envelope * tilted(rng.standard_normal(len(voice)), rng.uniform(-4, 0))
         elif self.dry and rng.random() < 0.45:
             voice = self.synthetic(envelope)
         voice *= envelope**2 / (envelope**2 + (0.02 * np.percentile(envelope, 95)) ** 2)
-        return tilt(voice, rng.uniform(-2, 3), RATE) if self.rarely(0.6) else voice
+        return tilted(voice, rng.uniform(-2, 3)) if self.rarely(0.6) else voice
 
     def synthetic(self, envelope: Any) -> Any:
         """A buzz or a hiss, at the rhythm of the speech or at a steady one, as test rigs play."""
@@ -257,7 +291,7 @@ class RandomScene:
         phase = 2 * np.pi * np.cumsum(rng.uniform(90, 260) * (1 + vibrato)) / RATE
         buzz = sum(np.cos(harmonic * phase) for harmonic in range(1, rng.integers(12, 45)))
         hiss = rng.uniform(0, 1) * rng.standard_normal(len(buzz))
-        carrier = tilt(hiss + buzz * (rng.random() < 0.7), rng.uniform(-6, 0), RATE)
+        carrier = tilted(hiss + buzz * (rng.random() < 0.7), rng.uniform(-6, 0))
         if rng.random() < 0.5:
             envelope[:] = np.abs(np.sin(np.pi * rng.uniform(2, 6) * time_s)) ** rng.uniform(0.7, 3)
             envelope += rng.uniform(0, 0.2)
@@ -270,9 +304,8 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--count", type=int, required=True)
     parser.add_argument("--first", type=int, default=0, help="the first scene's number")
-    parser.add_argument(
-        "--kind", choices=["plain", "harsh", "dry", "short", "staged"], required=True
-    )
+    kinds = ["plain", "harsh", "dry", "short", "staged", "near", "overlapped"]
+    parser.add_argument("--kind", choices=kinds, required=True)
     parser.add_argument("--split", choices=["train", "test"], default="train")
     parser.add_argument("--array", help="one array for all scenes, in place of random ones")
     parser.add_argument("--rt60", type=float, help="one reverberation time, likewise")
@@ -286,7 +319,10 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 maker = RandomScene(seed, voices, Path(folder), arguments.kind)
                 scene = maker.scene(arguments.array, arguments.rt60)
-                render(scene, Path(folder)).save(arguments.out / f"{seed:05}")
+                rendering = render(scene, Path(folder))
+                if maker.overlapped:
+                    rendering.audio[:] = housed(rendering.audio, maker.rng)
+                rendering.save(arguments.out / f"{seed:05}")
 
 
 if __name__ == "__main__":
