@@ -78,6 +78,16 @@ def planted(audio: np.ndarray, positions_m: np.ndarray, rate: int, seed: int) ->
     swapped[[one, other]] = other, one
     yield from reordered("two channels swapped", swapped)
     yield from reordered("channels shuffled", rng.permutation(count))
+    late = np.arange(count) >= (count + 1) // 2
+    for late_ms in (0.3, 2), (2, 50):
+        name = "two devices, {} to {} ms apart".format(*late_ms)
+        shifted = np.roll(audio, round(np.exp(rng.uniform(*np.log(late_ms))) * rate / 1000), 0)
+        devices, rest = np.where(late, shifted, audio), dict(enumerate(positions_m[~late]))
+        if count >= 4:
+            yield Case(name, devices, positions_m, rest, "unsynchronized", "unsynchronized")
+    if count >= 6:  # any few microphones are nearly some other array
+        another_m = rng.uniform(-1, 1, (count, 3)) * [1, 1, 0] * distances(positions_m).max() / 3
+        yield Case("another array", audio, another_m, true_m, "geometry", "geometry")
     yield Case("given half as large", audio, positions_m / 2, true_m, "size", "geometry")
     yield Case("given twice as large", audio, positions_m * 2, true_m, "size", None)
     yield Case("millimetres", audio, positions_m * 1000, true_m, "unit", None)
@@ -119,9 +129,9 @@ def distances(positions_m: np.ndarray) -> np.ndarray:
 def is_right(report: Report, case: Case) -> bool:
     array = report.array
     channels = array.channel_map(array.channel_count)
-    if len(case.true_m) < 3:  # too few remain for any repair
+    if len(case.true_m) < 3 and not report.is_repaired:  # too few remain for any repair
         return any(remark.topic == "no_azimuth" for remark in report.remarks)
-    if sorted(channels) != sorted(case.true_m):
+    if not report.is_repaired or sorted(channels) != sorted(case.true_m):
         return False
     true_m = np.array([case.true_m[channel] for channel in channels])
     radius_m = distances(true_m).max() / 2
@@ -149,10 +159,12 @@ def try_case(case: Case, rate: int, tally: Counter, times_s: list[float]) -> Non
     found = case.topic in remarked
     right = found and bool(is_right(report, case))
     tally.update(cases=1, found=int(found), right=int(right))
+    tally.update(wrong=int(report.is_repaired and not is_right(report, case)))
     tally.update(passed=int(report.passed and not found))
     if case.kind:
         seen = watch(case.audio, case.claimed_m, rate)
-        times_s += [seen[case.kind]] if case.kind in seen else []
+        kinds = {case.kind, "geometry"} if case.kind == "unsynchronized" else {case.kind}
+        times_s += sorted(seen[kind] for kind in kinds & seen.keys())[:1]
 
 
 def time_watch(folder: Path) -> None:
@@ -193,7 +205,7 @@ def main() -> None:
             report, seen = check(audio, positions_m, rate), watch(audio, positions_m, rate)
             levels = {remark.level for remark in report.remarks}
             healthy.update(count=1, fault=Level.FAULT in levels, unsure=Level.UNSURE in levels)
-            healthy.update(size=report.passed and report.is_repaired, watch=bool(seen))
+            healthy.update(size=any(r.topic == "size" for r in report.remarks), watch=bool(seen))
             if Level.FAULT in levels or seen:
                 print(f"  {item.name}: {[r.topic for r in report.remarks]}, {seen}")
             if not report.passed or not arguments.plant:
@@ -209,9 +221,13 @@ def main() -> None:
             str(healthy[key]) for key in ("count", "fault", "size", "unsure", "watch")
         )
         print(f"| {folder} | {counts} |", flush=True)
-    print("\n| fault | cases | check names it | and repairs it | passes it | watch | median time |")
+    print(
+        "\n| fault | cases | named | and repaired | wrong repair | passed | watch | median time |"
+    )
     for name, tally in tallies.items():
-        counts = " | ".join(str(tally[key]) for key in ("cases", "found", "right", "passed"))
+        counts = " | ".join(
+            str(tally[key]) for key in ("cases", "found", "right", "wrong", "passed")
+        )
         live = (
             f"{len(times_s[name])} | {np.median(times_s[name]):.1f} s" if times_s[name] else " | "
         )

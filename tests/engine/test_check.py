@@ -1,15 +1,18 @@
 """`talktrack check`, as a user runs it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 import soundfile
-from signals import RATE, active, gap_deg, talk
+from signals import RATE, active, gap_deg, plane_wave, talk, voice
 
 from talktrack import MicrophoneArray, Tracker, demo, load_array
 from talktrack.checkup.pace import judge_pace
 from talktrack.checkup.report import Report
+
+LONG_LINE_M = np.outer([-49, -30, -18, -10, -5, 0, 5, 10, 18, 30, 49], [0.01, 0, 0])
 
 
 @pytest.fixture
@@ -40,6 +43,17 @@ def walk(array, *azimuths_deg):
     return np.concatenate(turns)
 
 
+def close_up(positions_m, *mouths_m):
+    """A talker at each place in turn, with the true curve of the wave."""
+    turns = []
+    for seed, mouth_m in enumerate(mouths_m):
+        leads_m = -np.linalg.norm(positions_m - mouth_m, axis=1)
+        signal = np.r_[np.zeros(RATE // 3), voice(3, seed)]
+        turns.append(plane_wave(signal, np.outer(leads_m, [1, 0, 0]), 0, 0))
+    audio = np.concatenate(turns)
+    return audio + 3e-4 * np.random.default_rng(0).standard_normal(audio.shape)
+
+
 def distances(positions):
     return np.linalg.norm(positions[:, None] - positions, axis=-1)
 
@@ -56,6 +70,53 @@ def test_the_real_recordings_pass(run, shared):
     for path in sorted((shared / "scenes/real").glob("*.flac")):
         result = run("check", path, "--array", path.with_suffix(".array.json"))
         assert result.returncode == 0, result.stdout
+
+
+def test_the_small_arrays_and_lines_have_no_fault(run, shared):
+    for path in sorted(shared.glob("recordings/*/*.[fw]*")):
+        said = run("check", path, "--array", path.with_name("array.json")).stdout
+        assert "\nfault" not in said, path
+
+
+@pytest.mark.parametrize("mouth_m", [(0, 0.5, 0), (0, 1, 0), (0.3, 0.6, 0.2)])
+def test_a_talker_close_to_a_long_line_is_no_fault(check, mouth_m):
+    audio = close_up(LONG_LINE_M, mouth_m)
+    result = check(audio, LONG_LINE_M)
+    assert (result.returncode, result.array) == (0, None)
+    tracker = Tracker(MicrophoneArray(microphones=LONG_LINE_M.tolist()), RATE)
+    assert not any(frame.faults for frame in tracker.process(audio))
+
+
+def test_a_swap_is_undone_with_near_talkers(check):
+    order = (0, 8, 2, 3, 4, 5, 6, 7, 1, 9, 10)
+    audio = close_up(LONG_LINE_M, (-0.4, 0.6, 0), (0.5, 0.5, 0))[:, order]
+    assert check(audio, LONG_LINE_M).array.channels == order
+
+
+def test_no_new_order_is_written_from_one_place(check, circle):
+    """Sorted by their delays, any channels fit some talker's place."""
+    result = check(talk(circle, 10, duration_s=4)[:, [3, 0, 5, 1, 7, 2, 6, 4]], "uca:8:0.1")
+    assert (result.returncode, result.array) == (1, None)
+    assert "walk around" in result.stdout
+
+
+@pytest.mark.parametrize("late_ms", [0.5, 2, 5, 1000])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_second_device_is_named_with_its_offset(check, meeting, step, late_ms):
+    audio = np.c_[meeting[:, :4], np.roll(meeting[:, 4:], round(late_ms * 16), 0)][:, ::step]
+    result = check(audio, f"uca:{8 // step}:0.1")
+    assert "with one device" in result.stdout
+    [said_ms] = re.findall(r"([\d.]+) ms later", result.stdout)
+    assert float(said_ms) == pytest.approx(late_ms, abs=0.6)  # a sound's own delay adds to it
+    assert result.array is None or result.array.channels == (0, 1, 2, 3)
+
+
+def test_a_microphone_that_begins_to_roar_is_named(check, meeting):
+    audio = meeting[:, ::2].copy()
+    audio[3 * RATE :, 1] += np.random.default_rng(0).normal(0, 20 * audio.std(), 8 * RATE)
+    said = check(audio, "uca:4:0.1").stdout
+    assert "Channel 1 roars" in said
+    assert "do not fit" not in said
 
 
 def test_each_bad_channel_is_named_and_left_out(check, meeting):
@@ -116,13 +177,23 @@ def test_a_swap_is_undone_by_the_fewest_changes(check, meeting):
     assert check(meeting[:, order], "uca:8:0.1").array.channels == order
 
 
+def test_an_array_that_sounds_small_may_be_right_and_is_not_rewritten(check, circle, meeting):
+    result = check(meeting, 2 * circle.positions_m)
+    assert (result.returncode, result.array) == (0, None)
+    assert "multiply by 0.5" in result.stdout
+
+
+def test_without_talk_no_unit_is_guessed(check, circle):
+    result = check(np.random.default_rng(0).normal(0, 0.01, (RATE, 8)), 100 * circle.positions_m)
+    assert (result.returncode, result.array) == (1, None)
+
+
 @pytest.mark.parametrize(
-    ("factor", "words", "status"),
-    [(0.5, "radius", 1), (2, "steeply", 0), (100, "centimetres", 1), (1000, "millimetres", 1)],
+    ("factor", "words"), [(0.5, "radius"), (100, "centimetres"), (1000, "millimetres")]
 )
-def test_the_size_is_found(check, circle, meeting, factor, words, status):
+def test_the_size_is_found(check, circle, meeting, factor, words):
     result = check(meeting, factor * circle.positions_m)
-    assert result.returncode == status
+    assert result.returncode == 1
     assert words in result.stdout
     assert result.array.positions_m == pytest.approx(circle.positions_m, abs=1e-5)
 
@@ -176,9 +247,11 @@ def test_a_talker_who_did_not_move_gives_no_verdict(check, circle):
         (np.zeros((RATE, 8)), "only zeros"),
         (np.zeros((0, 8)), "too few"),
         (np.random.default_rng(0).normal(0, 0.01, (2 * RATE, 8)), "too few"),
-        (np.zeros((RATE, 9)), "9 channels for 8 microphones"),
+        (np.full((RATE, 8), 0.1), "only zeros"),
+        (np.zeros((RATE, 9)), "only zeros"),
+        (np.random.default_rng(0).normal(0, 0.01, (RATE, 9)), "9 channels for 8 microphones"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_without_talk_it_does_not_pass(check, audio, words):
     result = check(audio, "uca:8:0.1")

@@ -68,6 +68,36 @@ def test_check_names_it_and_does_not_blame_the_geometry(run, meeting, tmp_path):
     assert "across" not in result.stdout
 
 
+@pytest.mark.parametrize("start_s", [0, 5])
+def test_seconds_of_identical_channels_are_copies_and_no_noise(
+    run, circle, meeting, tmp_path, start_s
+):
+    audio = meeting[: 11 * RATE].copy()
+    audio[start_s * RATE :][: 3 * RATE] = audio[start_s * RATE :][: 3 * RATE, :1]
+    frames = Tracker(circle, RATE).process(audio)
+    assert {fault.kind for frame in frames for fault in frame.faults} == {"copied"}
+    soundfile.write(tmp_path / "a.wav", audio, RATE)
+    said = run("check", tmp_path / "a.wav", "--array", "uca:8:0.1").stdout
+    assert "For 3.0 s, every channel is the same" in said
+    assert "ground loop" not in said
+
+
+@pytest.mark.parametrize("name", ["uca:4:0.05", "ps-eye"])
+@pytest.mark.parametrize("duration_s", [1, 3, 5])
+def test_identical_hiss_is_copies_on_any_array(run, tmp_path, name, duration_s):
+    soundfile.write(tmp_path / "a.wav", with_hiss(np.zeros((duration_s * RATE, 4)), 0.03), RATE)
+    for command in ("check", "track"):
+        result = run(command, tmp_path / "a.wav", "--array", name)
+        assert "very channel is the same" in result.stdout + result.stderr
+        assert "ground loop" not in result.stdout + result.stderr
+
+
+def test_a_loud_click_on_every_channel_is_no_steady_noise(circle, meeting):
+    audio = meeting[: 10 * RATE] * 0.003 / meeting.std()
+    audio[3 * RATE :][: RATE // 4] = with_hiss(audio[3 * RATE :][: RATE // 4], 0.25)
+    assert not any(frame.faults for frame in Tracker(circle, RATE).process(audio))
+
+
 @pytest.mark.parametrize("rate", [16000, 44100])
 def test_channels_that_stand_still_are_silence_and_no_copies(circle, caplog, rate):
     audio = np.r_[np.zeros((rate, 8)), talk(circle, 40, rate=rate)]

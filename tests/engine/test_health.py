@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 from signals import RATE, active, gap_deg, plane_wave, talk, unit, voice
@@ -9,6 +10,7 @@ from signals import RATE, active, gap_deg, plane_wave, talk, unit, voice
 from talktrack import MicrophoneArray, Settings, Tracker, load_array
 from talktrack.checkup.clips import Clip
 from talktrack.checkup.hearing import hear
+from talktrack.health.fit import Fit
 
 VOICE = voice(3)
 UPMIX = np.array([[1, 0], [0, 1], [0.7, 0], [0, 0.7], [0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]])
@@ -47,9 +49,21 @@ def test_a_sound_array_has_no_faults(circle, meeting, caplog):
         (lambda a: with_channel(a, 6, 0.5 * a[:, 3]), {"copied": (3, 6)}, 6),
         (lambda a: with_channel(a, 7, np.clip(50 * a[:, 7], -0.3, 0.3)), {"clipped": (7,)}, 8),
         (lambda a: a[:, [0, 4, 1, 5, 2, 6, 3, 7]], {"geometry": ()}, 8),
+        (lambda a: np.c_[a[:, :5], np.roll(a[:, 5:], 32, 0)], {"unsynchronized": (5, 6, 7)}, 5),
+        (lambda a: np.c_[np.roll(a[:, :2], 800, 0), a[:, 2:]], {"unsynchronized": (0, 1)}, 6),
         (lambda a: a * [1, 0, 0, 1, 0, 1, 0, 0], {"dead": (1, 2, 4, 6, 7)}, 3),
     ],
-    ids=["noise", "processed", "inverted", "copied", "clipped", "order", "most are dead"],
+    ids=[
+        "noise",
+        "processed",
+        "inverted",
+        "copied",
+        "clipped",
+        "order",
+        "2 ms late",
+        "50 ms late",
+        "most are dead",
+    ],
 )
 def test_a_fault_is_reported_and_logged_once(circle, meeting, caplog, spoil, expected, in_use):
     tracker = Tracker(circle, RATE)
@@ -57,6 +71,52 @@ def test_a_fault_is_reported_and_logged_once(circle, meeting, caplog, spoil, exp
     assert named(tracker.faults) == named(frames[-1].faults) == expected
     assert sum(tracker.in_use) == in_use
     assert caplog.text.count(tracker.faults[0].message) == 1
+
+
+def test_the_first_of_two_devices_goes_on_tracking(circle):
+    audio = talk(circle, 40, duration_s=6)
+    audio[:, 4:] = np.roll(audio[:, 4:], 32, axis=0)
+    tracks = active(Tracker(circle, RATE).process(audio), after_s=4)
+    assert len(tracks) > 120
+    assert gap_deg([track.azimuth_deg for track in tracks], 40).max() < 5
+
+
+def test_nothing_but_zeros_is_a_fault_until_sound_comes(circle):
+    tracker, zeros = Tracker(circle, RATE), np.zeros((3 * RATE, 8))
+    assert not any(frame.faults for frame in tracker.process(zeros))
+    assert named(tracker.process(zeros)[-1].faults) == {"silent": ()}
+    frames = tracker.process(np.r_[talk(circle, 40), zeros, zeros])
+    assert not any(frame.faults for frame in frames[5:])
+
+
+@given(st.integers(0, 10**6))
+def test_a_near_talker_s_leads_fit_exactly(seed):
+    rng = np.random.default_rng(seed)
+    positions_m = rng.uniform(-0.3, 0.3, (10, 3)) * [1, rng.integers(2), 0]
+    mouth_m = rng.uniform(0.5, 3) * unit(rng.uniform(-180, 180), rng.uniform(0, 40))
+    distances_m = np.linalg.norm(positions_m - positions_m.mean(axis=0) - mouth_m, axis=1)
+    fit = Fit(positions_m, (distances_m.mean() - distances_m)[None])
+    assert np.abs(fit.error_m).max() < 1e-3
+
+
+def test_a_hiss_whose_delays_are_a_period_off_does_not_refute_the_array():
+    array, rng = load_array("uca:4:0.032"), np.random.default_rng(0)
+    band = scipy.signal.butter(8, [5200, 6400], "bandpass", fs=RATE, output="sos")
+    bursts = np.tile(np.r_[np.hanning(RATE // 8), np.zeros(RATE // 2)], 14)
+    hiss = 0.1 * bursts * scipy.signal.sosfilt(band, rng.standard_normal(len(bursts)))
+    hisses = plane_wave(hiss, array.microphones, -45)
+    hisses[:, 2] = np.roll(hisses[:, 2], 2)  # as a housing may bend the treble
+    audio = talk(array, 180, duration_s=9)[: len(hisses)] + hisses
+    hearing = hear(Clip(audio, RATE), array)
+    assert (hearing.findings, hearing.is_enough) == ({}, True)
+    assert not any(frame.faults for frame in Tracker(array, RATE).process(audio))
+    assert hear(Clip(audio[:, [1, 0, 2, 3]], RATE), array).findings == {"geometry": ()}
+
+
+@pytest.mark.parametrize(("gain", "expected"), [(0.1, set()), (0.4, set()), (60, {"clipped"})])
+def test_eight_bit_audio_is_clipped_only_when_it_is(circle, meeting, gain, expected):
+    audio = np.round(128 * np.clip(gain * meeting[: 10 * RATE], -1, 1)) / 128
+    assert hear(Clip(audio, RATE), circle).findings.keys() == expected
 
 
 def test_an_array_that_is_larger_than_stated_is_reported(meeting):

@@ -3,11 +3,11 @@
 from itertools import combinations, islice
 
 import numpy as np
-import scipy.fft
 
 from talktrack.arrays.geometry import MAX_MICROPHONES, MicrophoneArray, circle
 from talktrack.arrays.hardware import hardware_of
 from talktrack.checkup.clips import Clip
+from talktrack.checkup.clocks import delay_s, in_words
 from talktrack.checkup.hearing import Hearing, hear
 from talktrack.checkup.order import explains
 from talktrack.checkup.report import Level, Report, changed
@@ -19,13 +19,14 @@ from talktrack.types import Floats, Integers
 
 _MOST_SUBSETS = 2000
 _LEAST_RADIUS_M = 0.01
-_LONGEST_DELAY_S = 0.5
-_ECHO_PEAK = 10.0
-"""A delayed copy stands this many standard deviations above the rest of the correlation."""
+_LEAST_COPIED_S = 0.5
+"""Briefer copies may be a click that a device adds to every channel."""
 _SYLLABLE_S, _STEADY_DB = 0.1, 4.0
 """A channel holds only noise if the level of its loud and its quiet moments is this close."""
 _QUIET_AND_LOUD = (0.2, 0.95)
 """Those moments, as quantiles."""
+_ROAR_RATIO, _ROAR_S = 10**1.5, 2
+"""A channel roars if it is 15 dB louder than any other, and than usual, in so many seconds."""
 _RAW_ADVICE = (
     "Many arrays leave the factory with firmware that gives only processed sound: install the "
     "one that gives the raw microphones, and record all of the device's channels"
@@ -71,11 +72,22 @@ def check_channels(report: Report, clip: Clip, hearing: Hearing) -> None:
             for channel in channels:
                 role = _role(clip.samples[:, channel], reference, clip.sample_rate)
                 report.say(Level.FAULT, kind, inflect(role, [channel]))
+        elif kind == Kind.UNSYNCHRONIZED:
+            pair = clip.samples[:, [channels[0], hearing.channels[hearing.working[0]]]]
+            late_s = delay_s(pair[:, 0], pair[:, 1], clip.sample_rate)
+            offset = f". Their sound comes about {in_words(late_s)}" if late_s else ""
+            report.say(Level.FAULT, kind, describe(kind, sorted(channels)) + offset)
         else:
             report.say(Level.FAULT, kind, describe(kind, sorted(channels)))
+    if is_partly_copied := hearing.copied_s >= _LEAST_COPIED_S:
+        report.say(Level.FAULT, Kind.COPIED, f"for {hearing.copied_s:.1f} s, {ALL_COPIES}")
     if Kind.COMMON_NOISE in hearing.findings:
         report.say(Level.FAULT, Kind.COMMON_NOISE, describe(Kind.COMMON_NOISE, ()))
-    if not faults and hearing.is_enough:
+    roaring = _roaring(clip, hearing.channels[hearing.working])
+    if roaring:
+        text = "roar{s} at times, far over the others: look for a loose contact or a draught"
+        report.say(Level.FAULT, Kind.UNRELATED, inflect(text, roaring))
+    if not (faults or is_partly_copied or roaring) and hearing.is_enough:
         report.say(Level.OK, "channels", f"all {len(hearing.channels)} microphones work")
     if UNUSABLE & faults.keys() and can_track(hearing):
         positions_m = np.array(report.array.microphones)[hearing.working]
@@ -91,13 +103,25 @@ def can_track(hearing: Hearing) -> bool:
     return hearing.array.hears_azimuth(in_use)
 
 
+def _roaring(clip: Clip, channels: Integers) -> list[int]:
+    """A roar hides the onsets that would show it, so this goes by each second's levels."""
+    rate = clip.sample_rate
+    if len(channels) < 2 or len(clip.samples) < _ROAR_S * rate:
+        return []
+    starts = range(0, len(clip.samples) - rate + 1, rate)
+    power = np.array([clip.samples[at : at + rate, channels].var(0, float) for at in starts])
+    over_others = (power + TINY) / (np.sort(power, axis=1)[:, -2:-1] + TINY)
+    usual = np.maximum(np.quantile(over_others, 0.1, axis=0), 1)
+    return sorted(channels[(over_others > _ROAR_RATIO * usual).sum(axis=0) >= _ROAR_S].tolist())
+
+
 def _role(samples: Floats, microphone: Floats, rate: int) -> str:
     """What a channel is that does not hear what a microphone does."""
-    delay_s = _delay_s(samples, microphone, rate)
-    if delay_s is not None:
-        kind = "later: it is processed sound" if delay_s > 0 else "earlier: it is a loopback"
+    late_s = delay_s(samples, microphone, rate)
+    if late_s is not None:
+        kind = "processed sound" if late_s > 0 else "a loopback"
         return (
-            f"has the microphones' sound {1000 * abs(delay_s):.0f} ms {kind}, or on another "
+            f"has the microphones' sound {in_words(late_s)}: it is {kind}, or on another "
             "clock. Use the device's raw channels"
         )
     length = round(_SYLLABLE_S * rate)
@@ -109,13 +133,3 @@ def _role(samples: Floats, microphone: Floats, rate: int) -> str:
         "has another sound than the microphones, as a loopback of the loudspeaker does: "
         "use the device's raw channels"
     )
-
-
-def _delay_s(samples: Floats, reference: Floats, rate: int) -> float | None:
-    """By the GCC-PHAT of the whole clip. None if it has no peak."""
-    reach = round(_LONGEST_DELAY_S * rate)
-    size = scipy.fft.next_fast_len(len(samples) + reach, real=True)
-    cross = scipy.fft.rfft(samples, size) * scipy.fft.rfft(reference, size).conj()
-    gcc = np.abs(scipy.fft.irfft(cross / (np.abs(cross) + TINY), size)[np.r_[-reach:reach]])
-    has_peak = gcc.max() > _ECHO_PEAK * np.sqrt(np.mean(gcc**2))
-    return (int(gcc.argmax()) - reach) / rate if has_peak else None

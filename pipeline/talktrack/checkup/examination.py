@@ -7,6 +7,7 @@ import numpy as np
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.checkup.channels import can_track, check_channels, find_microphones, refuse_count
 from talktrack.checkup.clips import Clip
+from talktrack.checkup.clocks import without_late_device
 from talktrack.checkup.hearing import Hearing, hear
 from talktrack.checkup.orientation import check_orientation
 from talktrack.checkup.report import Level, Report, changed
@@ -14,7 +15,8 @@ from talktrack.checkup.shape import confirm_shape, repair_shape, shape_is_refute
 from talktrack.checkup.size import check_size
 from talktrack.checkup.units import check_unit
 from talktrack.health.diagnosis import PROOF, Kind
-from talktrack.health.wording import listed
+from talktrack.health.wording import describe, listed
+from talktrack.types import Floats
 
 
 def examine(
@@ -22,11 +24,11 @@ def examine(
 ) -> Report:
     """`arrays` are the readings of the user's array, by unit."""
     report = Report(next(iter(arrays.values())))
-    if not _check_count(report, clip):
+    if _refuse_silence(report, clip.samples) or not _check_count(report, clip):
         return report
-    if "m" not in arrays:
-        check_unit(report, clip, arrays)
-    hearing = _choose_channels(report, clip)
+    if "m" not in arrays and not check_unit(report, clip, arrays):
+        return report
+    hearing = without_late_device(clip, _choose_channels(report, clip))
     check_channels(report, clip, hearing)
     if not can_track(hearing):
         return report
@@ -51,6 +53,16 @@ def examine(
 
 def _anew(hearing: Hearing, report: Report, clip: Clip) -> Hearing:
     return hearing if hearing.array == report.array else hear(clip, report.array)
+
+
+def _refuse_silence(report: Report, samples: Floats) -> bool:
+    """Says whether the samples never change."""
+    if (
+        is_silent := len(samples) > 1
+        and not (np.fmax.reduce(samples) > np.fmin.reduce(samples)).any()
+    ):
+        report.say(Level.FAULT, Kind.SILENT, describe(Kind.SILENT, ()))
+    return is_silent
 
 
 def _check_count(report: Report, clip: Clip) -> bool:
@@ -95,9 +107,7 @@ def _choose_channels(report: Report, clip: Clip) -> Hearing:
 
 
 def _ask_for_talk(report: Report, clip: Clip, hearing: Hearing) -> None:
-    if len(clip.samples) and not clip.samples[:, hearing.channels].any():
-        text = "the microphones' channels hold only zeros: unmute them, and record again"
-        report.say(Level.FAULT, "sound", text)
+    if _refuse_silence(report, clip.samples[:, hearing.channels]):
         return
     report.say(
         Level.UNSURE,

@@ -6,7 +6,7 @@ import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.checkup.clips import Clip
-from talktrack.health.diagnosis import PROOF, Findings, Kind, diagnose
+from talktrack.health.diagnosis import PROOF, Diagnosis, Findings, Kind, diagnose
 from talktrack.health.evidence import Examiner, joined
 from talktrack.health.fit import Arrivals, Fit
 from talktrack.health.onsets import OnsetPicker
@@ -16,6 +16,9 @@ from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
 from talktrack.types import Floats, Integers
 
+_COPIED_SHARE = 0.9
+"""Channels that are the same for more of the sound than this are no microphones at all."""
+
 
 class Hearing(NamedTuple):
     array: MicrophoneArray
@@ -24,6 +27,8 @@ class Hearing(NamedTuple):
     """The microphones with no fault that rules them out."""
     arrivals: Arrivals
     """At those."""
+    copied_s: float = 0.0
+    """For how long every channel was the same to the last bit."""
 
     @property
     def channels(self) -> Integers:
@@ -50,17 +55,18 @@ def hear(clip: Clip, array: MicrophoneArray) -> Hearing:
     framer, analyzer, examiner = Framer(setup.framing, count), Analyzer(setup), Examiner(setup)
     picker, parts, everyone = OnsetPicker(setup.framing, analyzer), [], np.arange(count)
     channels = np.array(array.channel_map(clip.channels))
+    sounding = copied = 0
     for time_s, transform in framer.transform(clip.samples, channels):
         analyzer.analyze(transform)
-        if onset := picker.pick(time_s, transform):
+        if transform.any():
+            sounding, copied = sounding + 1, copied + analyzer.copied
+        if (onset := picker.pick(time_s, transform)) and not analyzer.copied:
             parts.append(examiner.examine([onset]))
-    no_arrivals = Arrivals(np.zeros(0), np.zeros((0, count)))
+    if copied > _COPIED_SHARE * sounding:
+        return Hearing(array, {Kind.COPIED: tuple(range(count))}, everyone[:0], Arrivals.empty(0))
+    heard = Diagnosis({}, everyone, Arrivals.empty(count))
     if parts:
-        heard = Hearing(array, *diagnose(joined(parts), array.positions_m, np.ones(count, bool)))
-        if analyzer.common_noise.lasts and Kind.COPIED not in heard.findings:
-            return Hearing(array, {Kind.COMMON_NOISE: ()}, everyone, no_arrivals)  # it hides delays
-        return heard
-    if analyzer.copied:  # it takes such frames for silence, so they have no onsets
-        nothing = Arrivals(np.zeros(0), np.zeros((0, 0)))
-        return Hearing(array, {Kind.COPIED: tuple(range(count))}, everyone[:0], nothing)
-    return Hearing(array, {}, everyone, no_arrivals)
+        heard = diagnose(joined(parts), array.positions_m, np.ones(count, bool))
+    if analyzer.common_noise.lasts and Kind.COPIED not in heard.findings:  # it hides the delays
+        heard = Diagnosis({Kind.COMMON_NOISE: ()}, everyone, Arrivals.empty(count))
+    return Hearing(array, *heard, copied * setup.framing.hop_s)

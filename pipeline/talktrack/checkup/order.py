@@ -12,6 +12,8 @@ _EXHAUSTIVE = 8
 """With up to this many microphones every order is tried. With more, swaps descend to the best."""
 _RESTARTS = 150
 _SHORTLIST = 400
+_LEAST_BOWL_M2 = 0.005
+"""With less, as on a circle, a near talker bends the leads by a few millimetres at most."""
 _UNEXPLAINED_SHARE = 0.2
 """A repair may leave this share of the onsets unexplained."""
 _RIVAL_RATIO, _RIVAL_SLACK = 1.5, 0.2
@@ -25,6 +27,8 @@ class Order(NamedTuple):
     """For each position, the microphone whose channel belongs there."""
     is_sure: bool
     """Whether every order that fits as well is this one turned or mirrored."""
+    is_lone_swap: bool
+    """Whether it only swaps two channels, and every other such swap that fits as well is alike."""
 
 
 def explains(misfits: Flags) -> bool:
@@ -33,15 +37,11 @@ def explains(misfits: Flags) -> bool:
 
 def find_order(positions_m: Floats, lead_m: Floats) -> Order | None:
     """Of the orders that fit best, the one that moves the fewest channels."""
-    count, shapes = len(positions_m), Fit(positions_m, lead_m).shapes
+    count = len(positions_m)
     directions = lead_m / (np.linalg.norm(lead_m, axis=1, keepdims=True) + 1e-9)
-    scatter, projection = directions.T @ directions, shapes @ shapes.T
-    orders = (
-        np.array(list(permutations(range(count))))
-        if count <= _EXHAUSTIVE
-        else _local_optima(scatter, projection)
-    )
-    orders = orders[np.argsort(-_explained(orders, scatter, projection))[:_SHORTLIST]]
+    scatter = directions.T @ directions
+    shortlists = [_shortlist(scatter, shapes @ shapes.T) for shapes in _wave_shapes(positions_m)]
+    orders = np.unique(np.concatenate(shortlists), axis=0)
     fits = [Fit(positions_m, lead_m[:, order]) for order in orders]
     # The size may be wrong too, but an order that needs no such excuse is better.
     kept = [n for n, fit in enumerate(fits) if explains(fit.misfits)] or [
@@ -52,10 +52,31 @@ def find_order(positions_m: Floats, lead_m: Floats) -> Order | None:
     error_m = np.array([np.abs(fits[n].error_m).max(axis=1).mean() for n in kept])
     worst_m = _RIVAL_RATIO * error_m.min() + _RIVAL_SLACK * fits[0].slack_m.min()
     rivals = orders[kept][error_m <= worst_m]
-    best = rivals[(rivals != np.arange(count)).sum(axis=1).argmin()]
+    moves = (rivals != np.arange(count)).sum(axis=1)
+    best = np.lexsort([error_m[error_m <= worst_m], moves])[0]
     distance_m = np.linalg.norm(positions_m[:, None] - positions_m, axis=-1)
-    layouts_m = _reordered(distance_m, np.argsort([best, *rivals], axis=1))
-    return Order(best, bool(np.abs(layouts_m - layouts_m[0]).max() < _CONGRUENT * distance_m.max()))
+    layouts_m = _reordered(distance_m, np.argsort(rivals, axis=1))
+    alike = np.abs(layouts_m - layouts_m[best]).max(axis=(1, 2)) < _CONGRUENT * distance_m.max()
+    return Order(rivals[best], bool(alike.all()), moves[best] == 2 and alike[moves == 2].all())
+
+
+def _wave_shapes(positions_m: Floats) -> list[Floats]:
+    """Orthonormal bases of the leads: of far talkers, and of near ones where those differ."""
+    squares_m2 = ((positions_m - positions_m.mean(axis=0)) ** 2).sum(axis=1)
+    far, bowl_m2 = Fit(positions_m, squares_m2[None]).shapes, squares_m2 - squares_m2.mean()
+    bowl_m2 -= far @ far.T @ bowl_m2
+    if (depth_m2 := np.linalg.norm(bowl_m2)) < _LEAST_BOWL_M2:
+        return [far]
+    return [far, np.c_[far, bowl_m2 / depth_m2]]
+
+
+def _shortlist(scatter: Floats, projection: Floats) -> Integers:
+    orders = (
+        np.array(list(permutations(range(len(scatter)))))
+        if len(scatter) <= _EXHAUSTIVE
+        else _local_optima(scatter, projection)
+    )
+    return orders[np.argsort(-_explained(orders, scatter, projection))[:_SHORTLIST]]
 
 
 def _reordered(square: Floats, orders: Integers) -> Floats:
@@ -63,7 +84,7 @@ def _reordered(square: Floats, orders: Integers) -> Floats:
 
 
 def _explained(orders: Integers, scatter: Floats, projection: Floats) -> Floats:
-    """For each order, how much of the leads lies among those that plane waves give."""
+    """For each order, how much of the leads lies among those that waves give."""
     explained: Floats = (_reordered(scatter, orders) * projection).sum(axis=(1, 2))
     return explained
 

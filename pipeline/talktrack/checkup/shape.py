@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from talktrack.checkup.clocks import find_offset, report_offset
 from talktrack.checkup.hearing import Hearing
 from talktrack.checkup.order import Order, explains, find_order
 from talktrack.checkup.report import Level, Report, changed
@@ -13,7 +14,10 @@ from talktrack.types import Floats
 _SPARE_MICROPHONES = 3
 """To blame one microphone, this many more must remain than the array has dimensions."""
 _SPREAD = 0.15
-"""Sounds came from several places if their directions spread this much along a second axis."""
+"""Sounds came from several places if their directions spread this much: along a second axis,
+or along a line of microphones."""
+_LEAST_GAIN = 3.0
+"""A new order is clearly better if it leaves this many times less error in the delays."""
 _MISFIT = "the delays between the channels do not fit the positions"
 
 
@@ -41,7 +45,10 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
     order = find_order(hearing.positions_m, hearing.arrivals.lead_m)
     if order and (order.sources == np.arange(len(order.sources))).all():
         order = None  # it is the one that was refuted
-    stray = None if order and order.is_sure else _find_stray(hearing)
+    if order and _is_clearly_better(hearing, order):
+        _reorder(report, hearing, order)
+        return True
+    stray = _find_stray(hearing)
     channels = hearing.channels[hearing.working]
     if stray is not None:
         report.say(
@@ -54,7 +61,14 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
         positions_m = np.array(report.array.microphones)[others]
         report.repair(changed(report.array, positions_m, hearing.channels[others]))
     elif order:
-        _reorder(report, hearing, order)
+        report.say(
+            Level.FAULT,
+            "order",
+            f"{_MISFIT}. The channels may be in another order, but this sound does not settle "
+            "which: check again, and walk around the array as you talk",
+        )
+    elif offset := find_offset(hearing):
+        report_offset(report, offset)
     else:
         report.say(
             Level.FAULT,
@@ -62,7 +76,20 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
             f"{_MISFIT}, in any order or at any size: see that this is the right array, that "
             "its positions are right, and that one clock drives all of its channels",
         )
-    return stray is not None or order is not None
+    return stray is not None
+
+
+def _is_clearly_better(hearing: Hearing, order: Order) -> bool:
+    """Of the many orders, some fit one talker's place by chance. Of the few swaps, none does."""
+    given = hearing.fit
+    fit = Fit(hearing.positions_m, hearing.arrivals.lead_m[:, order.sources])
+    before_m, after_m = (np.abs(f.error_m[given.misfits]).max(axis=1) for f in (given, fit))
+    if np.median(before_m) < _LEAST_GAIN * np.median(after_m):
+        return False
+    toward = fit.toward[~fit.misshapen]
+    if hearing.array.dimensions == 1:
+        return order.is_lone_swap or (order.is_sure and toward.std(axis=0).max() > _SPREAD)
+    return order.is_lone_swap or (order.is_sure and _are_spread(toward))
 
 
 def _reorder(report: Report, hearing: Hearing, order: Order) -> None:

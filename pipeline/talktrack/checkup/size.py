@@ -4,14 +4,17 @@ from contextlib import suppress
 
 import numpy as np
 
+from talktrack.checkup.clocks import find_offset, reach_scatter, report_offset
 from talktrack.checkup.hearing import Hearing
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.errors import InputError
 from talktrack.health.diagnosis import is_refuted
-from talktrack.health.fit import SCALE_SLACK, Fit
+from talktrack.health.fit import LEVEL_REACH, SCALE_SLACK, Fit
 
-_LEVEL_QUANTILE, _LEVEL_REACH = 0.8, 0.92
-"""The flattest of the sounds are taken to come from about 23° above the array."""
+_LEVEL_QUANTILE = 0.8
+"""The flattest of the sounds are taken to have `LEVEL_REACH`."""
+_SCATTER_MARGIN = 0.05
+"""By this much `reach_scatter` must favour the size or an offset, for the other to be ruled out."""
 _LEAST_RATIO = 0.6
 _SLIP_RANGE = 0.82, 1.18
 """What the ratio may be of a slip's, with talkers from 40° above the array down to its level."""
@@ -28,7 +31,7 @@ _SLIPS = {
 
 def size_ratio(fit: Fit) -> float:
     """How many times larger the array sounds than its positions say."""
-    return max(float(np.quantile(fit.reach, _LEVEL_QUANTILE)) / _LEVEL_REACH, 1e-3)
+    return max(float(np.quantile(fit.reach, _LEVEL_QUANTILE)) / LEVEL_REACH, 1e-3)
 
 
 def check_size(report: Report, hearing: Hearing) -> bool:
@@ -39,18 +42,24 @@ def check_size(report: Report, hearing: Hearing) -> bool:
     if not is_larger and (ratio > _LEAST_RATIO or array.faces_talkers):
         return True
     slip = next((slip for slip in _SLIPS if _SLIP_RANGE[0] < ratio / slip < _SLIP_RANGE[1]), None)
+    # With few microphones, a late device looks like a larger array. A known slip is likelier.
+    if is_larger and (offset := find_offset(hearing)):
+        margin = -_SCATTER_MARGIN if slip else _SCATTER_MARGIN
+        if offset.scatter < reach_scatter(fit.reach / ratio) + margin:
+            report_offset(report, offset)
+            return False
     ratio, cause = (slip, f", as if {_SLIPS[slip]}") if slip else (round(ratio, 2), "")
     size_mm = 1000 * array.aperture_m
     text = f"the array sounds about {ratio * size_mm:.0f} mm across, not {size_mm:.0f} mm{cause}"
-    if is_larger:
-        report.say(Level.FAULT, "size", f"{text}: measure it, or multiply by {ratio:.3g}")
-    else:
+    if not is_larger:  # the array may well be right, so no other is written
         report.say(
             Level.NOTE,
             "size",
             f"{text}. That is no fault if the talker was steeply above or below it. "
             f"Otherwise measure it, or multiply by {ratio:.3g}",
         )
+        return False
+    report.say(Level.FAULT, "size", f"{text}: measure it, or multiply by {ratio:.3g}")
     with suppress(InputError):  # no array can have that size
         report.repair(changed(array, ratio * np.array(array.microphones)))
     return False

@@ -33,13 +33,20 @@ def readings(values: object, origin: str) -> dict[str, MicrophoneArray]:
         return arrays
 
 
-def check_unit(report: Report, clip: Clip, arrays: dict[str, MicrophoneArray]) -> None:
+def check_unit(report: Report, clip: Clip, arrays: dict[str, MicrophoneArray]) -> bool:
+    """Says whether it found the unit."""
+
     def mismatch(unit: str) -> float:
         hearing = hear(clip, changed(arrays[unit], channels=np.array(channels)))
         return abs(math.log(size_ratio(hearing.fit))) if hearing.is_enough else math.inf
 
     channels = report.array.channel_map(clip.channels)
-    unit = min(arrays, key=mismatch)
+    mismatches = {unit: mismatch(unit) for unit in arrays}
+    unit = min(arrays, key=mismatches.__getitem__)
+    if len(arrays) > 1 and mismatches[unit] == math.inf:
+        text = "the positions are too far apart to be metres, and too few sounds are clear to tell"
+        report.say(Level.FAULT, "unit", f"{text} their unit: give them in metres")
+        return False
     report.repair(changed(report.array, np.array(arrays[unit].microphones)))
     report.say(
         Level.FAULT,
@@ -48,3 +55,4 @@ def check_unit(report: Report, clip: Clip, arrays: dict[str, MicrophoneArray]) -
         f"array is {1000 * report.array.aperture_m:.0f} mm across: multiply them by "
         f"{UNITS_M[unit]:g}",
     )
+    return True

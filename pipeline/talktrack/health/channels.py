@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from talktrack.health.evidence import Evidence
+from talktrack.health.evidence import CLIPPED_SAMPLES, Evidence
 from talktrack.tdoa.levels import DEAD_RATIO
 from talktrack.types import Flags
 
@@ -17,8 +17,13 @@ _MANY, _NO_PEAK = 3, 2.55
 """To say that no two channels hear the same takes this many times more onsets, and a lower bar."""
 _FAINT_SHARE, _INVERTED_SHARE = 0.3, 0.8
 """Without the faintest onsets, this share of the rest must point down."""
-_CLIPPED_SAMPLES, _CLIPPED_SHARE = 0.015, 0.2
-"""A channel clips if that share of the samples is at the ceiling, in this share of the onsets."""
+_LINK_PEAK = 3.0
+"""A pair is in step at an onset if its GCC has this multiple of chance, at a possible delay."""
+_MEMBER_SHARE, _WITHIN_SHARE, _ACROSS_SHARE = 0.4, 0.7, 0.15
+"""Shares of the onsets: at which a group's member is in step with its hub, at which every
+channel is with its best partner, and at most at which the pairs across groups are."""
+_CLIPPED_SHARE = 0.2
+"""A channel clips if it does in this share of the onsets."""
 
 
 def dead(evidence: Evidence, least: int) -> Flags:
@@ -49,6 +54,22 @@ def unrelated(evidence: Evidence, least: int) -> Flags:
     return flags
 
 
+def unsynchronized(evidence: Evidence, possible_lead_m: float, least: int) -> Flags:
+    """In step with one another, but not with the largest such group: as on a second device."""
+    height = evidence.peak / evidence.chance[:, None, None]
+    strong, none = height.max(axis=(1, 2)) > _STRONG_PEAK, np.zeros(height.shape[1], bool)
+    if strong.sum() < least:
+        return none
+    in_step = (height > _LINK_PEAK) & (np.abs(evidence.lead_m) < possible_lead_m)
+    share = in_step[strong].mean(axis=0)
+    members = (share > _MEMBER_SHARE) | np.eye(len(share), dtype=bool)
+    group = members[members.sum(axis=1).argmax()]
+    flags: Flags = ~group
+    if not flags.any() or share[np.ix_(group, flags)].mean() > _ACROSS_SHARE:
+        return none
+    return flags if share.max(axis=1).min() > _WITHIN_SHARE else none
+
+
 def inverted(evidence: Evidence, least: int) -> Flags:
     """The smaller of two groups between which the GCCs point down."""
     polarity = evidence.peak - evidence.trough
@@ -66,6 +87,6 @@ def inverted(evidence: Evidence, least: int) -> Flags:
 
 
 def clipped(evidence: Evidence, least: int) -> Flags:
-    cut_off = (evidence.at_ceiling > _CLIPPED_SAMPLES).sum(axis=0)
+    cut_off = (evidence.at_ceiling > CLIPPED_SAMPLES).sum(axis=0)
     flags: Flags = cut_off >= max(least, _CLIPPED_SHARE * len(evidence.at_ceiling))
     return flags

@@ -7,22 +7,26 @@ import numpy as np
 
 from talktrack.health import channels
 from talktrack.health.evidence import Evidence
-from talktrack.health.fit import Arrivals, Fit, clear_arrivals
+from talktrack.health.fit import SCALE_SLACK, Arrivals, Fit, clear_arrivals
 from talktrack.types import Flags, Floats, Integers
 
 PROOF = 5
 """The onsets that must show a fault before it is reported."""
 _MISFIT_SHARE = 0.25
 """Of the clear onsets. A wrong order may show from only some of the talkers' places."""
+_LEAST_UNAMBIGUOUS = 3
+"""So many onsets can vouch for the geometry against the ambiguous ones."""
 _PURE_PEAK, _PURE_REACH = 0.97, 0.3
 """A plane wave with no room and no noise has GCCs this high, and comes from no nearer overhead."""
 
 
 class Kind(StrEnum):
+    SILENT = "silent"
     DEAD = "dead"
     COPIED = "copied"
     UNRELATED = "unrelated"
     INVERTED = "inverted"
+    UNSYNCHRONIZED = "unsynchronized"
     CLIPPED = "clipped"
     COMMON_NOISE = "common_noise"
     GEOMETRY = "geometry"
@@ -38,7 +42,7 @@ _TESTS = {
     Kind.UNRELATED: channels.unrelated,
     Kind.INVERTED: channels.inverted,
 }
-UNUSABLE = frozenset(_TESTS)
+UNUSABLE = frozenset({*_TESTS, Kind.UNSYNCHRONIZED})
 """The faults with which a channel does more harm than good."""
 
 
@@ -67,11 +71,28 @@ def diagnose(
     if (flags := channels.clipped(evidence, least)).any():
         findings[Kind.CLIPPED] = tuple(working[flags].tolist())
     if len(working) < 2:
-        return Diagnosis(findings, working, Arrivals(np.zeros(0), np.zeros((0, len(working)))))
+        return Diagnosis(findings, working, Arrivals.empty(len(working)))
     arrivals = clear_arrivals(evidence)
-    if is_refuted(Fit(positions_m[working], arrivals.lead_m).misfits, least):
+    # Clear onsets show a shorter offset, and then it is the geometry that does not fit.
+    if 2 * len(arrivals.time_s) < len(evidence.time_s):
+        spacing_m = np.linalg.norm(positions_m[:, None] - positions_m, axis=-1)
+        flags = channels.unsynchronized(evidence, SCALE_SLACK * spacing_m.max(), least)
+        if flags.any():
+            findings[Kind.UNSYNCHRONIZED], working = tuple(working[flags].tolist()), working[~flags]
+            arrivals = clear_arrivals(evidence.among(np.flatnonzero(~flags)))
+    misfits = Fit(positions_m[working], arrivals.lead_m).misfits
+    if misfits.any() and _are_aliases(misfits, arrivals.ambiguous):
+        kept = ~(misfits & arrivals.ambiguous)
+        arrivals, misfits = arrivals.take(kept), misfits[kept]
+    if is_refuted(misfits, least):
         findings[Kind.GEOMETRY] = ()
     return Diagnosis(findings, working, arrivals)
+
+
+def _are_aliases(misfits: Flags, ambiguous: Flags) -> bool:
+    """Whether the ambiguous onsets misfit by their own fault, since the others fit."""
+    others = misfits[~ambiguous]
+    return len(others) >= _LEAST_UNAMBIGUOUS and not is_refuted(others, least=1)
 
 
 def is_refuted(misfits: Flags, least: int = PROOF) -> bool:

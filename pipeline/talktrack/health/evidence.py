@@ -21,6 +21,10 @@ _CEILING = 1e-4
 """A sample within this share of a frame's range from either end of it is at the ceiling."""
 _LEAST_RANGE = 2**-6
 """A frame that spans less has so few 16-bit values that many of its samples are alike anyway."""
+_LEAST_LEVELS = 48
+"""So has one of fewer bits, if its range is under this many of its steps."""
+CLIPPED_SAMPLES = 0.015
+"""A frame is clipped if this share of its samples is at the ceiling."""
 
 
 class Evidence(NamedTuple):
@@ -58,8 +62,7 @@ class Examiner:
         self._pairs = setup.array.pairs
         self._band = slice(framing.first_bin, framing.first_bin + framing.band_bins)
         self._step_m = SPEED_OF_SOUND_M_S / (_LAGS_PER_PERIOD * framing.high_hz)
-        reach_m = max(_REACH * setup.array.aperture_m, _LEAST_REACH_M)
-        self._zero = int(reach_m / self._step_m) + 1
+        self._zero = int(longest_lead_m(setup.array.aperture_m) / self._step_m) + 1
         delays_s = np.arange(self._zero + 1) * self._step_m / SPEED_OF_SOUND_M_S
         self._frequencies_hz = framing.frequencies_hz[: framing.band_bins]
         phase = 2 * np.pi * np.outer(self._frequencies_hz, delays_s)
@@ -106,8 +109,17 @@ class Examiner:
         samples = windowed[..., middle] / framing.window[middle]
         low, high = samples.min(axis=-1, keepdims=True), samples.max(axis=-1, keepdims=True)
         margin = np.where(high - low > _LEAST_RANGE, _CEILING * (high - low), 0)
-        share: Floats = ((samples > high - margin) | (samples < low + margin)).mean(axis=-1)
+        at_ends = (samples > high - margin) | (samples < low + margin)
+        share: Floats = at_ends.mean(axis=-1)
+        if share.max() > CLIPPED_SAMPLES:
+            gaps = np.where(at_ends, np.inf, np.minimum(high - samples, samples - low))
+            share *= _LEAST_LEVELS * gaps.min(axis=-1) < (high - low)[..., 0]
         return share
+
+
+def longest_lead_m(aperture_m: float) -> float:
+    """How far the delays of an array are sought."""
+    return max(_REACH * aperture_m, _LEAST_REACH_M)
 
 
 def joined(parts: Sequence[Evidence]) -> Evidence:

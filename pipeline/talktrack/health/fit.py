@@ -19,10 +19,16 @@ _CLEAR_PEAK = 3.5
 """And their peaks are this many times what chance gives."""
 _SLACK_M, _SLACK_SHARE = 0.002, 0.14
 """A lead may be off by this, and by this share of the array's radius: no array is exact."""
-_NEAREST_M = 0.75
-"""And by the curve of the wave from a talker this near."""
+_NEAREST_M = 0.4
+"""A talker is at least this far from the microphones, on average. That bounds the wave's curve."""
+_AMBIGUOUS_TROUGH = 0.75
+"""A GCC that dips to this share of its peak rings, and its peak may be a whole period off."""
+_TINY_M4 = 1e-10
+"""Where a curve looks like a turn, as with three microphones, this keeps the wave plane."""
 _WELL_SPREAD = 0.3
 """Along an axis with less than this share of the largest spread, leads do not show the scale."""
+LEVEL_REACH = 0.92
+"""That of a talker about 23° above the array."""
 SCALE_SLACK = 1.25
 """An array may seem this many times larger than it is, as its housing bends sound."""
 
@@ -33,6 +39,16 @@ class Arrivals(NamedTuple):
     time_s: Floats
     lead_m: Floats
     """(onsets, microphones)."""
+    ambiguous: Flags
+    """(onsets,): whether a microphone barely hears it, or its band is narrow, as when only a
+    hiss stands out of another's talk."""
+
+    @classmethod
+    def empty(cls, microphones: int) -> "Arrivals":
+        return cls(np.zeros(0), np.zeros((0, microphones)), np.zeros(0, bool))
+
+    def take(self, which: Flags) -> "Arrivals":
+        return Arrivals._make(values[which] for values in self)
 
 
 def clear_arrivals(evidence: Evidence) -> Arrivals:
@@ -47,26 +63,39 @@ def clear_arrivals(evidence: Evidence) -> Arrivals:
     clear = (partners.min(axis=1) - 1 >= _AGREEING_SHARE * (count - 1)) & (
         peak > _CLEAR_PEAK * evidence.chance
     )
-    return Arrivals(evidence.time_s[clear], (leads_m - leads_m.mean(axis=1, keepdims=True))[clear])
+    ambiguous = evidence.trough.sum(axis=(1, 2)) > _AMBIGUOUS_TROUGH * evidence.peak.sum((1, 2))
+    ambiguous |= evidence.peak.max(axis=2).min(axis=1) < _CLEAR_PEAK * evidence.chance
+    leads_m -= leads_m.mean(axis=1, keepdims=True)
+    return Arrivals(evidence.time_s, leads_m, ambiguous).take(clear)
 
 
 class Fit:
-    """A plane wave for each onset, by least squares."""
+    """A spherical wave for each onset, by least squares.
+
+    A talker at s, whose mean distance from the microphones is R, gives the one at p the lead
+    l = p·s/R - (|p|² - l²)/2R, but for a constant. That is linear in s/R and in the curvature 1/R.
+    """
 
     def __init__(self, positions_m: Floats, lead_m: Floats) -> None:
-        shapes, spread_m, axes = np.linalg.svd(positions_m - positions_m.mean(axis=0), False)
+        positions_m = positions_m - positions_m.mean(axis=0)
+        shapes, spread_m, axes = np.linalg.svd(positions_m, False)
         heard, well = spread_m > FLATNESS * spread_m[0], spread_m > _WELL_SPREAD * spread_m[0]
         self.shapes: Floats = shapes[:, heard]
         """(microphones, dimensions): an orthonormal basis of the leads that a plane wave gives."""
-        parts = lead_m @ self.shapes
+        self.reach: Floats = np.linalg.norm((lead_m @ shapes)[:, well] / spread_m[well], axis=1)
+        """(onsets,): the length of the direction. It is 1 at most, if the scale is right."""
+        scale, squares_m2 = np.maximum(self.reach, 1), (positions_m**2).sum(axis=1)
+        bend_m2 = (lead_m**2 - scale[:, None] ** 2 * squares_m2) / 2
+        bend_m2 -= bend_m2.mean(axis=1, keepdims=True)
+        beyond_m2 = bend_m2 - bend_m2 @ self.shapes @ self.shapes.T
+        curvature = np.vecdot(beyond_m2, lead_m) / (np.vecdot(beyond_m2, beyond_m2) + _TINY_M4)
+        plane_m = lead_m - curvature.clip(0, 1 / _NEAREST_M)[:, None] * bend_m2
+        parts = plane_m @ self.shapes
         self.toward: Floats = parts / spread_m[heard] @ axes[heard]
         """(onsets, 3): the direction, less its part across a flat array."""
-        self.reach: Floats = np.linalg.norm((lead_m @ shapes)[:, well] / spread_m[well], axis=1)
-        """(onsets,): the length of that. It is 1 at most, if the scale is right."""
-        radius_m = np.sqrt((spread_m**2).sum() / len(positions_m)) * np.maximum(self.reach, 1)
-        self.slack_m: Floats = _SLACK_M + _SLACK_SHARE * radius_m + radius_m**2 / (4 * _NEAREST_M)
+        self.slack_m: Floats = _SLACK_M + _SLACK_SHARE * np.sqrt(squares_m2.mean()) * scale
         """(onsets,): the error that a right geometry may have."""
-        self.error_m: Floats = lead_m - parts @ self.shapes.T
+        self.error_m: Floats = plane_m - parts @ self.shapes.T
         """(onsets, microphones)."""
 
     @property

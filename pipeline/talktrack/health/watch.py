@@ -13,6 +13,10 @@ from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
 from talktrack.types import Complexes, Flags
 
+_SILENCE_S = 4.0
+"""A stream that has held no sound at all for this long is reported. A shorter lead-in is
+common, and once there was sound, zeros are a pause."""
+
 
 class Watch:
     """The analyzer sees a dead microphone within a second. Other faults take some talk to show."""
@@ -23,6 +27,7 @@ class Watch:
         self._picker, self._rounds = OnsetPicker(setup.framing, analyzer), Rounds(setup)
         self._chosen = np.ones(len(self._channels), bool)
         self._time_s, self._has_common_noise = 0.0, False
+        self._awaits_sound, self._is_silent = True, False
         self.faults: tuple[Fault, ...] = ()
         self.hears_azimuth = True
 
@@ -47,11 +52,21 @@ class Watch:
         if self._analyzer.common_noise.lasts != self._has_common_noise:
             self._has_common_noise = not self._has_common_noise
             self._act()
-        if time_s >= rounds.resume_s and (onset := self._picker.pick(time_s, transform)):
+        if time_s < rounds.resume_s:
+            return
+        if self._awaits_sound:
+            self._await_sound()
+        if onset := self._picker.pick(time_s, transform):
             found = rounds.findings
             rounds.add(onset, self._chosen & ~self._newly_dead())
             if rounds.findings != found:
                 self._act()
+
+    def _await_sound(self) -> None:
+        self._awaits_sound = not self._analyzer.has_heard
+        if (is_silent := self._awaits_sound and self._time_s >= _SILENCE_S) != self._is_silent:
+            self._is_silent = is_silent
+            self._act()
 
     def _newly_dead(self) -> Flags:
         """Those that only the analyzer rules out. A loopback is dead to it in every pause."""
@@ -82,6 +97,8 @@ class Watch:
             channels, left_out = tuple(sorted(self._channels)), not self._array.faces_talkers
             self._announce([Fault(Kind.COPIED.value, channels, left_out, ALL_COPIES)])
             return
+        if self._is_silent:
+            findings[Kind.SILENT] = ()
         if self._has_common_noise:
             findings[Kind.COMMON_NOISE] = ()
         if not self.hears_azimuth:

@@ -1,5 +1,6 @@
 """Faults in plain words, each with what to change."""
 
+import logging
 from collections.abc import Sequence
 
 from talktrack.health.diagnosis import Kind
@@ -15,9 +16,15 @@ _WORDS = {
         "look for a broken microphone, or a processed or loopback channel",
     ),
     Kind.INVERTED: ("{is} inverted", "swap {its} two signal wires, or turn off the phase switch"),
+    Kind.UNSYNCHRONIZED: (
+        "{is} out of step with the others, as on a second device",
+        "record all of the microphones with one device",
+    ),
     Kind.CLIPPED: ("clip{s}", "lower the gain"),
 }
 _OF_THE_ARRAY = {
+    Kind.SILENT: "the audio holds only zeros, or a level that never changes: unmute the "
+    "microphones, and see that the recorder is allowed to use them",
     Kind.COMMON_NOISE: "the same noise is on every channel, so the angles may be wrong: look for "
     "a ground loop or a noisy power supply, or for a fan that faces the array squarely",
     Kind.GEOMETRY: "the delays between the channels do not fit the array, so the angles may be "
@@ -41,6 +48,11 @@ def describe(kind: Kind, channels: Sequence[int], left_out: bool = False) -> str
         return _OF_THE_ARRAY[kind]
     symptom, fix = _WORDS[kind]
     return inflect(f"{symptom}{', and {is} left out' * left_out}: {fix}", channels)
+
+
+def warn_of_silence() -> None:
+    """For the end of a recording that held no sound, where the watch has not said so."""
+    logging.getLogger("talktrack").warning("%s.", describe(Kind.SILENT, ()).capitalize())
 
 
 def inflect(predicate: str, channels: Sequence[int]) -> str:

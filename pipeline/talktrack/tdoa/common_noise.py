@@ -27,6 +27,9 @@ _LEAST_SHARE = 0.25
 """Of the bins. Fewer are filled by chance, or by a hum that the noise floor deals with."""
 _HYSTERESIS = 3.0
 """Once the noise is found, both thresholds fall by this factor."""
+_CLICK_RATIO = np.float32(100)
+"""The mean counts as 20 dB over its floor and the rest at most. A loud click on every channel
+would otherwise ring in the smoothing for seconds, and pass for steady."""
 
 
 class CommonNoise:
@@ -61,7 +64,9 @@ class CommonNoise:
 
     def _look(self, transform: Complexes, in_use: Flags) -> None:
         rate = max(self._rate, 1 / (self._looks + 1))
-        if not self._smooth.run(transform, in_use, self._first_bin, rate, self._recent):
+        if not self._smooth.run(
+            transform, in_use, self._first_bin, rate, self._floors, self._recent
+        ):
             return
         step, self._looks = self._looks, self._looks + 1
         if step >= _FIRST_LOOKS:
@@ -70,6 +75,16 @@ class CommonNoise:
             share = self._find.run(*floor, self._thresholds, ease, self._filled)
             self._found_looks = self._found_looks + 1 if share * ease > _LEAST_SHARE else 0
             self.lasts = self._found_looks > SPANS * self._span
+
+
+@kernel
+def are_copies(transform: Complexes, first_bin: int) -> bool:
+    """Whether every channel is the same to the last bit, which no noise makes them."""
+    for m in range(1, len(transform)):
+        for k in range(first_bin, transform.shape[1]):
+            if transform[m, k] != transform[0, k]:
+                return False
+    return True
 
 
 @kernel
@@ -84,12 +99,12 @@ def _mean(transform: Complexes, in_use: Flags, first_bin: int, bins: int) -> Com
 
 @kernel
 def _smooth_powers(
-    transform: Complexes, in_use: Flags, first_bin: int, rate: float, recent: Floats
+    transform: Complexes, in_use: Flags, first_bin: int, rate: float, floors: Floats, recent: Floats
 ) -> bool:
-    """Of the microphones' mean, and of the rest. Digital silence is skipped, and gives False."""
+    """Of the microphones' mean, and of the rest. Silence and copies are skipped, and give False."""
     bins, part = len(recent) // 2, np.float32(1 / in_use.sum())
     mean, rest = _mean(transform, in_use, first_bin, bins), np.zeros(bins, np.float32)
-    if not mean.any():
+    if not mean.any() or are_copies(transform, first_bin):
         return False
     for m in range(len(in_use)):
         row = transform[m, first_bin:]
@@ -98,8 +113,9 @@ def _smooth_powers(
             rest[k] += part * (gap.real**2 + gap.imag**2)
     of_mean, of_rest, newest = recent[:bins], recent[bins:], np.float32(rate)
     for k in range(bins):
-        of_mean[k] += newest * (mean[k].real ** 2 + mean[k].imag ** 2 - of_mean[k])
         of_rest[k] += newest * (rest[k] - of_rest[k])
+        most = _CLICK_RATIO * max(floors[k], of_rest[k])
+        of_mean[k] += newest * (min(mean[k].real ** 2 + mean[k].imag ** 2, most) - of_mean[k])
     return True
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from talktrack.jit import Direct, kernel, zeros
 from talktrack.messages import Spectrum
-from talktrack.tdoa.common_noise import CommonNoise
+from talktrack.tdoa.common_noise import CommonNoise, are_copies
 from talktrack.tdoa.floor import SPANS, follow_floor, make_minima
 from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.levels import HEALTH_S, MICROPHONE, check_health, learn_levels
@@ -33,7 +33,7 @@ class _Rates(NamedTuple):
     reverberation_margin: float
     span_frames: int
     overlap_frames: int
-    copies_are_faults: bool
+    copies_are_silence: bool
 
 
 class Analyzer:
@@ -76,8 +76,16 @@ class Analyzer:
 
     @property
     def copied(self) -> bool:
-        """Whether every channel is the very same. Such frames count as silence."""
+        """Whether every channel is the very same.
+
+        Such frames count as silence, unless they may hold a talker straight ahead of the array.
+        """
         return bool(self._progress["copied"][0])
+
+    @property
+    def has_heard(self) -> bool:
+        """Whether any frame so far was more than digital silence."""
+        return bool(self._progress["frames"][0]) or self.copied
 
     def analyze(self, transform: Complexes) -> Spectrum:
         """`transform` is (microphones, FFT bins)."""
@@ -119,8 +127,9 @@ def _analyze(
     progress, changed, sound = state[0], False, 0.0
     silent = not _normalize(transform, rates, microphones, spectrum)
     if not silent:
-        copied = rates.copies_are_faults and _are_copies(transform, rates.first_bin)
-        changed, progress.copied, silent = copied != progress.copied, copied, copied
+        copied = are_copies(transform, rates.first_bin)
+        changed, progress.copied = copied != progress.copied, copied
+        silent = copied and rates.copies_are_silence
     # Digital silence, as from a mute, says nothing of the room's noise.
     progress.partial = rates.overlap_frames + 1 if silent else max(progress.partial - 1, 0)
     if progress.partial:
@@ -173,15 +182,6 @@ def _normalize(
             real[m, k] *= scale[k]
             imag[m, k] *= scale[k]
     return bool(total > 2 * bins * TINY)
-
-
-@kernel
-def _are_copies(transform: Complexes, first_bin: int) -> bool:
-    for m in range(1, len(transform)):
-        for k in range(first_bin, transform.shape[1]):
-            if transform[m, k] != transform[0, k]:
-                return False
-    return True
 
 
 @kernel
