@@ -22,6 +22,7 @@ from talktrack.diarization.result import Diarization
 from talktrack.evaluation.truth import TICK_S, bridge_pauses, read_truth_csv
 from talktrack.results import Turn
 from talktrack.speakers.model import load_model
+from talktrack.speakers.training.people import read_person
 
 
 def annotation(turns):
@@ -87,6 +88,62 @@ def test_the_form_of_the_file_does_not_matter(run, talk, tmp_path, form):
     soundfile.write(tmp_path / "a.wav", audio, rate, "FLOAT")
     run("diarize", tmp_path / "a.wav", "--out", tmp_path)
     assert error_rate(talk[1], tmp_path / "a.rttm") < 0.03
+
+
+def talk_s(audio, tmp_path):
+    soundfile.write(tmp_path / "a.wav", audio, RATE, "FLOAT")
+    return [row.talk_s for row in talktrack.diarize(tmp_path / "a.wav").talk_times()]
+
+
+def beep(kind, duration_s=0.25):
+    """At -6 dBFS."""
+    sine = np.sin(2 * np.pi * 440 * np.arange(duration_s * RATE) / RATE)
+    bang = np.random.default_rng(0).uniform(-1, 1, len(sine))
+    return 0.5 * {"sine": sine, "buzz": np.sign(sine), "bang": bang}[kind]
+
+
+@pytest.mark.parametrize("kind", ["sine", "buzz", "bang"])
+def test_a_loud_burst_hides_no_speech(talk, tmp_path, kind):
+    audio = talk[0] / 10
+    audio[7 * RATE :][: RATE // 4] += beep(kind)
+    assert sum(talk_s(audio, tmp_path)) == pytest.approx(24, abs=0.8)
+
+
+def test_a_beep_is_nobody(talk, tmp_path):
+    audio = np.r_[talk[0][: RATE // 2], beep("sine", 2), talk[0]]
+    assert talk_s(audio, tmp_path) == pytest.approx([12, 12], abs=0.5)
+
+
+@pytest.mark.parametrize("quieter_db", [25, 40])
+def test_a_quiet_person_is_found(tmp_path, quieter_db):
+    gains = [1, 10 ** (-quieter_db / 20)] * 3
+    turns = [gain * voice(4, n, [110, 240][n % 2]) for n, gain in enumerate(gains)]
+    audio = np.concatenate([np.r_[np.zeros(RATE // 2), turn] for turn in turns])
+    audio += 1e-5 * np.random.default_rng(0).standard_normal(len(audio))
+    assert talk_s(audio, tmp_path) == pytest.approx([12, 12], abs=0.7)
+
+
+def test_a_beep_in_a_real_meeting_hides_no_speech(shared, tmp_path):
+    audio = soundfile.read(shared / "conversations/ami_dev00.flac")[0]
+    plain_s = sum(talk_s(audio, tmp_path))
+    audio[17 * RATE :][: RATE // 4] += beep("sine")
+    assert sum(talk_s(audio, tmp_path)) == pytest.approx(plain_s, abs=0.5)
+
+
+def test_a_burst_does_not_gate_a_voice_in_training(tmp_path):
+    speech = np.r_[voice(9) / 20, np.zeros(RATE // 10)]
+    soundfile.write(tmp_path / "a.wav", speech, RATE, "FLOAT")
+    soundfile.write(tmp_path / "b.wav", np.r_[speech, beep("sine", 1)], RATE, "FLOAT")
+    plain, beeped = (read_person([tmp_path / name], 16) for name in ("a.wav", "b.wav"))
+    assert beeped.speech[: 8 * RATE] == pytest.approx(plain.speech[: 8 * RATE], abs=1e-5)
+    assert beeped.spectrum == pytest.approx(plain.spectrum, abs=0.1)
+
+
+@pytest.mark.parametrize("duration_s", [1, 5])
+@pytest.mark.parametrize("options", [(), ("--array", "uca:8:0.1")])
+def test_a_file_of_zeros_is_named(run, tmp_path, options, duration_s):
+    soundfile.write(tmp_path / "a.wav", np.zeros((duration_s * RATE, 8)), RATE)
+    assert run("diarize", tmp_path / "a.wav", *options).stderr.count("only zeros") == 1
 
 
 def test_real_voices(run, shared, tmp_path):

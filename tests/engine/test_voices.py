@@ -31,8 +31,8 @@ def heard(signal):
 
 
 def speech(signal):
-    features, _, sounding = heard(signal)
-    return features.take(sounding)
+    whole = heard(signal)
+    return whole.features.take(whole.sounding)
 
 
 def emphasized(power):
@@ -216,8 +216,8 @@ def test_voices_are_split_by_pitch_and_bandwidth():
         signal = voice(3, pitch_hz=pitch_hz)
         if narrow:
             signal = scipy.signal.resample(scipy.signal.resample(signal, 12 * 2000), len(signal))
-        features, _, sounding = listen(power_spectra([signal]))
-        assert model.voice(model.gather(features.take(sounding))).kinds[kind] > 0.9
+        whole = listen(power_spectra([signal]))
+        assert model.voice(model.gather(whole.features.take(whole.sounding))).kinds[kind] > 0.9
 
 
 def test_a_model_survives_its_file(tmp_path):

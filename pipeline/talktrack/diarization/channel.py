@@ -1,6 +1,7 @@
 """Who spoke when in one channel."""
 
 import math
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from talktrack.audio.mono import read_mono
 from talktrack.diarization.refinement import resegment
 from talktrack.diarization.result import Diarization
 from talktrack.diarization.segmentation import find_changes, find_speech
+from talktrack.health.wording import warn_of_silence
 from talktrack.results import Turn
 from talktrack.settings.speakers import SpeakerSettings
 from talktrack.speakers.clustering import cluster
 from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
 from talktrack.speakers.listening import Heard, listen, power_spectra
 from talktrack.speakers.model import load_model
-from talktrack.types import Integers
+from talktrack.types import Floats, Integers
 
 LONGEST_S = 12 * 3600
 _PAUSE_S = 0.75
@@ -30,7 +32,16 @@ _SCRAP_LOG_ODDS, _SCRAP_S = 4.5, 2.0
 
 
 def hear_channel(path: Path) -> Heard:
-    return listen(power_spectra(read_mono(path, SAMPLE_RATE, LONGEST_S)))
+    return listen(power_spectra(_noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S))))
+
+
+def _noting_silence(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    samples, has_sound = 0, False
+    for block in blocks:
+        samples, has_sound = samples + len(block), has_sound or bool(block.any())
+        yield block
+    if samples and not has_sound:
+        warn_of_silence()
 
 
 def diarize_channel(

@@ -5,15 +5,27 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from talktrack.speakers.features import CEPSTRA, Features, frames
-from talktrack.speakers.listening import Heard
+from talktrack.speakers.features import CEPSTRA, HOP_S, RANGE, Features, frames
+from talktrack.speakers.listening import PEAK_REACH_S, Heard
 from talktrack.types import Flags, Floats, Integers
 
 _VOWEL_VOICING, _VOWEL_S, _VOWEL_GLIDE = 0.18, 0.05, 2
 """A vowel has so clear a pitch for so long, and it moves by so many steps a frame at most."""
-_LOUDEST_S = 30.0
+_DECAY_DB_S = 30.0
+"""A room's echo dies at least this fast: a reverberation time of 2 s."""
+_CONTEXT_S = 30
+"""The talk's level is that of the loudest vowel in this time, bursts aside."""
+_BURST_RATIO, _LOUD_S = 10**1.5, 3
+"""A burst is 15 dB over the level that vowels reach in this many seconds of the context."""
 _VOWEL_RANGE, _SPEECH_RANGE = 10**2.5, 10**4.0
-"""A vowel is within 25 dB of the loudest one in that time, and any speech within 40 dB."""
+"""Vowels 25 dB under that level are faint, and so is any sound 40 dB under it: a murmur, a creak,
+or a quiet person."""
+_CLEAR_VOICING, _TALK_S, _TALK_SHARE = 0.35, 2.0, 0.2
+"""Faint sound counts where clear vowels fill this share of this time, as in 19 turns of 20."""
+_LEAST_VOWELS_S = 1.0
+"""And where the context holds this much of such vowels: a sentence, and no mere murmur."""
+_ACCENT_RATIO = 10.0
+"""An accent is up to 10 dB louder than the vowels around it. What is louder is another sound."""
 _VOWEL_REACH_S = 0.55
 _PAUSE_S = 0.3
 _WINDOW_S = 1.1
@@ -22,15 +34,71 @@ _SHORTEST_S = 1.2
 
 
 def find_speech(heard: Heard) -> Flags:
-    """The sounding frames near a vowel, which a knock, a rustle or a breath has not."""
-    steady = np.abs(np.diff(heard.features.pitch, prepend=0)) <= _VOWEL_GLIDE
-    voiced = heard.sounding & steady & (heard.features.voicing > _VOWEL_VOICING)
-    vowels = ndimage.binary_opening(voiced, np.ones(frames(_VOWEL_S)))
-    loudest = ndimage.maximum_filter1d(heard.power * vowels, frames(_LOUDEST_S))
-    vowels &= heard.power > loudest / _VOWEL_RANGE
+    """The audible frames near a vowel, which a knock, a rustle or a breath has not.
+
+    Each is judged against the talk that it is part of, so that no louder sound hides it.
+    """
+    vowels = _find_vowels(heard)
+    level = _talk_level(heard.power * vowels)
+    loud = vowels & (heard.power > level / _VOWEL_RANGE)
+    quiet_talk = _quiet_talk(vowels & (heard.features.voicing > _CLEAR_VOICING), loud)
+    vowels &= loud | quiet_talk
     near = ndimage.maximum_filter1d(vowels, frames(2 * _VOWEL_REACH_S))
-    speech: Flags = near & heard.sounding & (heard.power > loudest / _SPEECH_RANGE)
+    peak = np.minimum(heard.peak, _ACCENT_RATIO * _quieter_side(heard.power * vowels))
+    least_power = np.maximum(peak / RANGE, np.where(quiet_talk, 0, level / _SPEECH_RANGE))
+    speech: Flags = near & heard.audible & (heard.power > least_power)
     return speech
+
+
+def _find_vowels(heard: Heard) -> Flags:
+    steady = np.abs(np.diff(heard.features.pitch, prepend=0)) <= _VOWEL_GLIDE
+    voiced = heard.audible & steady & (heard.features.voicing > _VOWEL_VOICING)
+    voiced &= heard.power > _decaying_peak(heard.power * heard.audible) / RANGE
+    vowels: Flags = ndimage.binary_opening(voiced, np.ones(frames(_VOWEL_S)))
+    return vowels
+
+
+def _talk_level(vowel_power: Floats) -> Floats:
+    """The power of the loud vowels around each frame. One shout or buzz does not set it."""
+    each_second = np.maximum.reduceat(vowel_power, np.arange(0, len(vowel_power), frames(1)))
+    usual = ndimage.rank_filter(each_second, -_LOUD_S, _CONTEXT_S, mode="constant")
+    limit = np.repeat(np.where(usual > 0, _BURST_RATIO * usual, np.inf), frames(1))
+    is_talk = vowel_power < limit[: len(vowel_power)]
+    level: Floats = ndimage.maximum_filter1d(vowel_power * is_talk, frames(_CONTEXT_S))
+    return level
+
+
+def _quiet_talk(clear_vowels: Flags, loud_vowels: Flags) -> Flags:
+    """Where vowels follow one another as in talk, away from the loud ones."""
+    apart = clear_vowels & ~ndimage.maximum_filter1d(loud_vowels, frames(_VOWEL_REACH_S))
+    share = ndimage.uniform_filter1d(apart, frames(_TALK_S), output=np.float32)
+    around: Flags = ndimage.maximum_filter1d(share > _TALK_SHARE, frames(_TALK_S))
+    lately = ndimage.uniform_filter1d(
+        apart & around, frames(_CONTEXT_S), output=np.float32, mode="constant"
+    )
+    around &= lately * _CONTEXT_S > _LEAST_VOWELS_S
+    return around
+
+
+def _decaying_peak(power: Floats) -> Floats:
+    """The most that a room may still ring with, at each frame."""
+    decay_db = _DECAY_DB_S * HOP_S * np.arange(len(power))
+    level_db = 10 * np.log10(power + np.finfo(np.float32).tiny)
+    peak: Floats = 10 ** ((np.maximum.accumulate(level_db + decay_db) - decay_db) / 10)
+    return peak
+
+
+def _quieter_side(vowel_power: Floats) -> Floats:
+    """The loudest vowel before each frame or the loudest after it, whichever is quieter.
+
+    A side with no vowel does not count.
+    """
+    half = frames(PEAK_REACH_S / 2)
+    sides = np.array(
+        [ndimage.maximum_filter1d(vowel_power, 2 * half + 1, origin=at) for at in (half, -half)]
+    )
+    quieter: Floats = np.where(sides > 0, sides, np.inf).min(axis=0)
+    return quieter
 
 
 def find_changes(features: Features, numbers: Integers) -> list[int]:

@@ -9,6 +9,7 @@ from talktrack.audio.files import Recording
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.result import Diarization, speaker_numbers
 from talktrack.errors import InputError
+from talktrack.health.wording import warn_of_silence
 from talktrack.results import Correction, Turn
 from talktrack.settings import Settings
 from talktrack.settings.speakers import SpeakerSettings
@@ -68,6 +69,8 @@ def diarize_tracks(
                 log.add(frame)
                 if audio:
                     audio.keep(frame.speech)
+    if duration_s and not tracker.analyzer.has_heard and not tracker.faults:
+        warn_of_silence()
     groups = group_stretches(strangers.stretches, settings.speakers, None)
     people = [
         group for group in groups if not all(stretch.may_be_echo for stretch in group)

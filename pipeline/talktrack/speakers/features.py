@@ -85,7 +85,8 @@ def _harmonic_combs() -> Floats:
 
 _OMEGA = 2 * np.pi * FREQUENCIES_HZ / SAMPLE_RATE
 _IN_BAND = (_BAND_HZ[0] <= FREQUENCIES_HZ) & (_BAND_HZ[1] >= FREQUENCIES_HZ)
-_TILT = (_IN_BAND * np.abs(1 - _EMPHASIS * np.exp(1j * _OMEGA)) ** 2).astype(np.float32)
+TILT = (_IN_BAND * np.abs(1 - _EMPHASIS * np.exp(1j * _OMEGA)) ** 2).astype(np.float32)
+"""The pre-emphasis, as a gain in power. It is zero outside the band."""
 _MEL = _mel_filters()
 _DCT = scipy.fft.dct(np.eye(MEL_BANDS, dtype=np.float32), norm="ortho")[:, 1:]
 _LAGS = np.cos(np.outer(_OMEGA, np.arange(ORDER + 1)))
@@ -100,7 +101,7 @@ _WAVES = aligned([np.cos(_PHASES), np.sin(_PHASES)])
 def describe(power: Floats) -> Features:
     """The features of all but the first and last `CONTEXT` frames of (frames, FREQUENCIES_HZ)."""
     tiny = np.finfo(np.float32).tiny
-    tilted = power * _TILT
+    tilted = power * TILT
     tilted = tilted / (tilted.mean(axis=1, keepdims=True) + tiny) + np.float32(_FLOOR)
     cepstra, lsp = np.log(tilted @ _MEL) @ _DCT, _line_spectrum_pairs(tilted @ _LAGS, _WAVES)
     inner = slice(CONTEXT, -CONTEXT)

@@ -15,6 +15,7 @@ from talktrack.speakers.features import (
     FREQUENCIES_HZ,
     HOP,
     RANGE,
+    TILT,
     Features,
     describe,
     frames,
@@ -28,7 +29,11 @@ _FLOOR_S = 6.0
 """The noise floor is each band's least power in this time, which must hold a pause."""
 _LEAST_SNR = 5.0
 """Steady noise is about twice its own floor."""
-_PEAK_S = 2.0
+PEAK_REACH_S = 1.0
+_MAIN_LOBE = np.arange(-2, 3)
+"""The bins over which the window spreads a sine."""
+_TONE_SHARE, _BEEP_S = 0.99, 0.08
+"""A beep has this share of the pre-emphasized power in one sine, for this long or longer."""
 
 
 class Heard(NamedTuple):
@@ -36,7 +41,19 @@ class Heard(NamedTuple):
 
     features: Features
     power: Floats
-    sounding: Flags
+    audible: Flags
+    """Whether the frame stands above the noise floor, and is no beep."""
+
+    @property
+    def peak(self) -> Floats:
+        """The highest audible power within `PEAK_REACH_S` of each frame."""
+        peak: Floats = ndimage.maximum_filter1d(self.power * self.audible, frames(2 * PEAK_REACH_S))
+        return peak
+
+    @property
+    def sounding(self) -> Flags:
+        """The frames that hold a lone talker's voice, and not its echo or a breath."""
+        return self.audible & (self.power > self.peak / RANGE)
 
 
 def power_spectra(blocks: Iterable[Floats]) -> Iterator[Floats]:
@@ -54,8 +71,19 @@ def power_spectra(blocks: Iterable[Floats]) -> Iterator[Floats]:
 
 def listen(spectra: Iterable[Floats]) -> Heard:
     """From `power_spectra`."""
-    *features, bands = _joined((*describe(power), _bands(power)) for power in spectra)
-    return Heard(Features(*features), bands.sum(axis=1), _sounding(bands))
+    parts = ((*describe(power), _bands(power), _is_tone(power)) for power in spectra)
+    *features, bands, is_tone = _joined(parts)
+    beeps = ndimage.binary_opening(is_tone, np.ones(frames(_BEEP_S)))
+    beeps = ndimage.maximum_filter1d(beeps, 1 + 2 * FRAME // HOP)  # with the frames that they cut
+    return Heard(Features(*features), bands.sum(axis=1), _audible(bands) & ~beeps)
+
+
+def _is_tone(power: Floats) -> Flags:
+    """Whether each frame is one sine, as no vowel is."""
+    power = power[CONTEXT:-CONTEXT] * TILT  # close to a mouth, the fundamental has nearly all of it
+    lobe = np.clip(power.argmax(axis=1)[:, None] + _MAIN_LOBE, 0, power.shape[1] - 1)
+    is_tone: Flags = np.take_along_axis(power, lobe, 1).sum(1) > _TONE_SHARE * power.sum(axis=1)
+    return is_tone
 
 
 def _bands(power: Floats) -> Floats:
@@ -75,14 +103,14 @@ def _joined(parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     ]
 
 
-def _sounding(bands: Floats) -> Flags:
+def _audible(bands: Floats) -> Flags:
     power = bands.sum(axis=1)
     # Digital silence, as from a mute, says nothing of the room's noise.
     muted = ndimage.maximum_filter1d(power == 0, 2 * frames(_SMOOTHING_S))
     smooth = ndimage.convolve1d(bands, np.ones(frames(_SMOOTHING_S)) / frames(_SMOOTHING_S), axis=0)
     floor = ndimage.minimum_filter1d(np.where(muted[:, None], np.inf, smooth), frames(_FLOOR_S), 0)
-    peak = ndimage.maximum_filter1d(power, frames(_PEAK_S))
+    peak = ndimage.maximum_filter1d(power, frames(_SMOOTHING_S))
     # A band that the recording lacks holds only what leaks from the others.
     floor = np.maximum(floor, peak[:, None] / RANGE**2 + np.finfo(np.float32).tiny)
-    sounding: Flags = ((bands / floor).mean(axis=1) > _LEAST_SNR) & (power > peak / RANGE)
-    return sounding
+    audible: Flags = (bands / floor).mean(axis=1) > _LEAST_SNR
+    return audible

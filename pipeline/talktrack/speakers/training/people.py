@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from talktrack.audio.mono import read_mono
 from talktrack.errors import InputError
@@ -23,6 +23,9 @@ _SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".w64", 
 _SPEEDS = (0.85, 1.18)
 _GATE = 0.02
 """Of the loud parts' amplitude: under it lies the recording's own, telltale noise."""
+_POWER_SAMPLES = SAMPLE_RATE // 40
+_BURST_RATIO, _LOUD_S = 100.0, 2.0
+"""A burst is 20 dB over the power that the recordings exceed for this long."""
 
 
 class Person(NamedTuple):
@@ -63,7 +66,8 @@ def read_person(files: Sequence[Path], people: int) -> Person:
         speech = np.concatenate([speech, block])[:most]
         if len(speech) == most:
             break
-    power = np.maximum(uniform_filter1d(speech**2, SAMPLE_RATE // 40), 0)
+    speech = _without_bursts(speech)
+    power = _power(speech)
     quiet = _GATE**2 * np.percentile(power, 95) if len(power) else 0
     if not quiet or (power > quiet).sum() < SAMPLE_RATE * SHORTEST_S / 2:
         raise InputError(
@@ -72,6 +76,21 @@ def read_person(files: Sequence[Path], people: int) -> Person:
     speech = (speech * power / (power + quiet)).astype(np.float32)
     spectrum = np.concatenate(list(power_spectra([speech]))).mean(axis=0)
     return Person(speech, np.log(spectrum / spectrum.mean() + 1e-6))
+
+
+def _power(speech: Floats) -> Floats:
+    power: Floats = np.maximum(uniform_filter1d(speech**2, _POWER_SAMPLES), 0)
+    return power
+
+
+def _without_bursts(speech: Floats) -> Floats:
+    """Mute any beep or bang, which would set the person's gate, level and spectrum."""
+    power, loud_samples = _power(speech), round(_LOUD_S * SAMPLE_RATE)
+    if len(power) <= loud_samples:
+        return speech
+    loud = np.partition(power, -loud_samples)[-loud_samples]
+    is_burst = maximum_filter1d(power > _BURST_RATIO * loud, 2 * _POWER_SAMPLES)
+    return np.where(is_burst, np.float32(0), speech)
 
 
 def usual_spectrum(people: Sequence[Person]) -> Floats:

@@ -59,8 +59,9 @@ class Room:
             sound *= _amplitude(rng.normal(0, _SPREAD_DB)) / sound.std()
             sound += np.resize(np.roll(self._noise, rng.integers(_NOISE_SAMPLES)), len(sound))
             colour = (evened * self._colours[place]).astype(np.float32)
-            features, _, sounding = listen(power * colour for power in power_spectra([sound]))
-            heard.append((features.take(sounding), np.flatnonzero(sounding)))
+            played = listen(power * colour for power in power_spectra([sound]))
+            numbers = np.flatnonzero(played.sounding)
+            heard.append((played.features.take(numbers), numbers))
         return heard
 
     def _response(self, rt60_s: float, direct_db: float) -> Floats:
