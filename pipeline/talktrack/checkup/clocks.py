@@ -58,8 +58,8 @@ def without_late_device(clip: Clip, hearing: Hearing) -> Hearing:
     if not all(len(group) > 1 and np.ptp(group) <= 2 * aperture_m for group in groups_m):
         return hearing
     late = ~late if 2 * late.sum() > len(late) else late
-    findings = {kind: found for kind, found in hearing.findings.items() if kind != Kind.GEOMETRY}
-    findings[Kind.UNSYNCHRONIZED] = tuple(hearing.working[late].tolist())
+    findings = hearing.findings | {Kind.UNSYNCHRONIZED: tuple(hearing.working[late].tolist())}
+    findings.pop(Kind.GEOMETRY, None)
     working = hearing.working[~late]
     return Hearing(hearing.array, findings, working, Arrivals.empty(len(working)))
 
