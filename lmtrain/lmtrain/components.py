@@ -1,41 +1,49 @@
 """The models in a run's folder, and the weights that interpolate them."""
 
-import hashlib
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from lmtrain.errors import LmtrainError
-from lmtrain.files import FORMAT_VERSION, check_format, replacing
-from lmtrain.folder import RunFolder, damaged
+from lmtrain.files import FORMAT_VERSION, check_format, damaged, file_digest, replacing
+from lmtrain.folder import RunFolder
 from lmtrain.interpolation import Interpolation, fit_weights
 from lmtrain.ngram.backoff import BackoffModel
 from lmtrain.ngram.cache import caches
 from lmtrain.predictor import Predictor
 
-# A few weights need no more text than this.
-_FITTING_TOKENS = 500_000
+NEURAL, ADAPTIVE, NGRAM = "neural", "adaptive-neural", "ngram"
+# A few weights need no more text than this. An adapting model reads much more slowly.
+_FITTING_TOKENS, _ADAPTIVE_FITTING_TOKENS = 500_000, 20_000
 
 
-def load_predictor(folder: RunFolder, *, ngram: bool, cache: bool) -> tuple[str, Predictor]:
+def load_predictor(
+    folder: RunFolder, *, ngram: bool, cache: bool, adapt: bool
+) -> tuple[str, Predictor]:
     """The run's neural model, or else its n-gram model, with what is asked for, and its name."""
-    models: dict[str, Predictor] = {}
-    if folder.model.exists():
-        from lmtrain.neural.predictor import NeuralPredictor
-        from lmtrain.neural.storage import load_model
-
-        models["neural"] = NeuralPredictor(load_model(folder))
-    if folder.ngram.exists():
-        if ngram or not models:
-            models["ngram"] = BackoffModel.load(folder.ngram)
-    elif ngram:
+    if ngram and not folder.ngram.exists():
         raise LmtrainError(f"{folder.path} has no n-gram model. Run `lmtrain ngram {folder.path}`.")
-    elif not models:
+    if not (folder.model.exists() or folder.ngram.exists()):
         raise LmtrainError(
             f"{folder.path} has no model yet. "
             f"Wait for its training, or go on with `lmtrain train --resume --out {folder.path}`."
         )
+    models: dict[str, Predictor] = {}
+    if folder.model.exists():
+        from lmtrain.neural.adaptation import AdaptivePredictor
+        from lmtrain.neural.predictor import NeuralPredictor
+        from lmtrain.neural.storage import load_model
+
+        if adapt:
+            models[ADAPTIVE] = AdaptivePredictor.of_run(folder)
+        else:
+            models[NEURAL] = NeuralPredictor(load_model(folder))
+    elif adapt:
+        raise LmtrainError(f"{folder.path} has no neural model to adapt. Use --cache instead.")
+    if ngram or not models:
+        models[NGRAM] = counted = BackoffModel.load(folder.ngram)
+        if counted.words != len(folder.vocabulary):
+            raise damaged(folder.ngram)
     name = "+".join([*models, "cache"] if cache else models)
     if cache:
         models |= caches(len(folder.vocabulary))
@@ -46,8 +54,8 @@ def load_predictor(folder: RunFolder, *, ngram: bool, cache: bool) -> tuple[str,
 
 def _weights(folder: RunFolder, name: str, models: dict[str, Predictor]) -> list[float]:
     """Fitted on the run's validation text, and kept for as long as the models stay the same."""
-    files = {"neural": folder.model, "ngram": folder.ngram}
-    digests = [_digest(path) for part, path in files.items() if part in models]
+    files = {NEURAL: folder.model, ADAPTIVE: folder.model, NGRAM: folder.ngram}
+    digests = [file_digest(path) for part, path in files.items() if part in models]
     kept: dict[str, Any] = {"format": FORMAT_VERSION}
     try:
         if folder.weights.exists():
@@ -55,16 +63,12 @@ def _weights(folder: RunFolder, name: str, models: dict[str, Predictor]) -> list
         check_format(kept["format"], folder.weights)
         if name in kept and kept[name]["sha256"] == digests:
             return [kept[name]["weights"][part] for part in models]
-    except (ValueError, KeyError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder.weights) from error
-    tokens = folder.tokens("valid")[:_FITTING_TOKENS]
+    count = _ADAPTIVE_FITTING_TOKENS if ADAPTIVE in models else _FITTING_TOKENS
+    tokens = folder.tokens("valid")[:count]
     weights = fit_weights([model.log_probabilities(tokens) for model in models.values()])
     kept |= {name: {"weights": dict(zip(models, weights, strict=True)), "sha256": digests}}
     with suppress(OSError), replacing(folder.weights) as path:  # The run may be read-only.
         path.write_text(json.dumps(kept, indent=2) + "\n")
     return weights
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Plots: the learning curve, and correlations against distance."""
+"""Plots: learning curves, and correlations against distance."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +15,18 @@ def _figure(width: float) -> "Figure":
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, 3.8), dpi=110, layout="constrained")
+
+
+def check_plot_path(path: Path) -> None:
+    if path.suffix[1:].lower() not in _figure(1).canvas.get_supported_filetypes():
+        raise LmtrainError(f"cannot draw {path}. End its name in .png, .svg or .pdf.")
+    if not path.parent.is_dir():
+        raise LmtrainError(f"cannot draw {path}: {path.parent} is not a folder. Make it first.")
+
+
+def _label(text: str) -> str:
+    """A legend reads `$` as mathematics, and leaves out a label that begins with `_`."""
+    return " " + text.replace("$", r"\$")
 
 
 def draw_learning_curve(checks: Sequence[Mapping[str, float]], output: str, path: Path) -> None:
@@ -34,15 +46,35 @@ def draw_learning_curve(checks: Sequence[Mapping[str, float]], output: str, path
     figure.savefig(path)
 
 
+def draw_comparison(runs: Mapping[str, Sequence[Mapping[str, float]]], path: Path) -> None:
+    """Each run's validation perplexity, against epochs and against CPU time."""
+    if not runs:
+        raise LmtrainError("only a neural run has a learning curve. Leave out --plot.")
+    figure = _figure(11)
+    by_epoch, by_time = figure.subplots(1, 2, sharey=True)
+    for index, (name, checks) in enumerate(runs.items()):
+        values = [check["valid_perplexity"] for check in checks]
+        # There are ten colours.
+        style = {"marker": "os^D"[index // 10 % 4], "markersize": 3, "color": f"C{index}"}
+        by_epoch.plot([check["epoch"] for check in checks], values, label=_label(name), **style)
+        by_time.plot([check["cpu_s"] / 60 for check in checks], values, **style)
+    by_epoch.set(xlabel="epoch", ylabel="validation perplexity")
+    by_time.set(xlabel="CPU minutes")
+    for axes in (by_epoch, by_time):
+        axes.set_xlim(left=0)
+        axes.grid(alpha=0.3)
+    figure.legend(loc="outside right upper")
+    figure.savefig(path)
+
+
 def draw_correlations(
     distances: Sequence[int], curves: Mapping[str, Sequence[float]], label: str, path: Path
 ) -> None:
     figure = _figure(7.5)
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise LmtrainError(f"cannot draw {path}. End its name in .png, .svg or .pdf.")
+    check_plot_path(path)
     axes = figure.subplots()
     for name, values in curves.items():
-        axes.plot(distances, values, marker="o", markersize=3, label=name.replace("$", r"\$"))
+        axes.plot(distances, values, marker="o", markersize=3, label=_label(name))
     axes.set(xscale="log", xlabel="distance in words", ylabel=label)
     if (peak := max(map(max, curves.values()))) > 10:  # It would flatten the other curves.
         axes.set_yscale("symlog", linthresh=1)

@@ -1,6 +1,7 @@
 """Reading text, and writing files so that a crash never leaves half of one."""
 
 import gzip
+import hashlib
 import os
 import sys
 import zlib
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from lmtrain.errors import LmtrainError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STDIN = Path("-")
 
 
@@ -55,8 +56,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_format(version: object, path: Path) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise LmtrainError(
-            f"{path} has format {version}, and this lmtrain reads format {FORMAT_VERSION}. "
+            f"{path} has format {version}, and this lmtrain reads formats up to {FORMAT_VERSION}. "
             "Use the version of lmtrain that wrote it."
         )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def damaged(path: Path) -> LmtrainError:
+    return LmtrainError(f"{path} is damaged, or lmtrain did not write it. Restore it from a copy.")

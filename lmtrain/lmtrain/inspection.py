@@ -7,6 +7,7 @@ import numpy as np
 
 from lmtrain.errors import LmtrainError
 from lmtrain.run import Run
+from lmtrain.text.subwords import WORD_START
 from lmtrain.text.vocabulary import UNKNOWN_ID, Floats, Tokens, Vocabulary
 
 # The states of this many words are held at once.
@@ -14,8 +15,10 @@ MOST_STATES = 100_000
 
 
 def word_id(run: Run, word: str) -> int:
-    (tokens,) = run.tokenizer.split([word], run.vocabulary, ends_line=False)
-    ids = run.vocabulary.encode(tokens)
+    if word in run.vocabulary and word.startswith(WORD_START):
+        return run.vocabulary.encode([word])[0]
+    read = run.encoder.encode_words(word.split(), ends_line=False)
+    ids = [token for each in read for token in each.ids]
     if len(ids) != 1 or (ids[0] == UNKNOWN_ID and word not in run.vocabulary):
         raise LmtrainError(f"`{word}` is not a word of the run. Pick one from its vocabulary.tsv.")
     return ids[0]

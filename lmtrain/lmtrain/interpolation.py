@@ -15,15 +15,18 @@ class Interpolation:
 
     def __init__(self, models: Sequence[Predictor], weights: Sequence[float]) -> None:
         self.models = list(models)
-        self.weights = np.array(weights)
+        self.weights = list(weights)
 
     def log_probabilities(self, tokens: Tokens) -> Floats:
-        scores = _filled([model.log_probabilities(tokens) for model in self.models])
-        return np.asarray(np.logaddexp.reduce(scores + np.log(self.weights)[:, None]))
+        return interpolate([m.log_probabilities(tokens) for m in self.models], self.weights)
 
     def reader(self) -> Reader:
         readers = [model.reader() for model in self.models]
         return lambda tokens: np.tensordot(self.weights, _filled([r(tokens) for r in readers]), 1)
+
+
+def interpolate(log_probabilities: Sequence[Floats], weights: Sequence[float]) -> Floats:
+    return np.asarray(np.logaddexp.reduce(_filled(log_probabilities) + np.log(weights)[:, None]))
 
 
 def _filled(predictions: Sequence[Floats]) -> Floats:

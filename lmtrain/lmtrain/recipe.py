@@ -34,11 +34,14 @@ class Settings(BaseModel):
 
 
 class TextSettings(Settings):
+    units: Literal["words", "subwords"] | Auto
+    subwords: Annotated[int, Field(gt=0, le=1_000_000)] | Auto
     vocabulary: Annotated[int, Field(ge=3)]
     min_count: PositiveInt | Auto
     tokenized: bool | Auto
     lowercase: bool | Auto
     wrapped: bool | Auto
+    sentence_lines: bool | Auto
 
 
 class Network(Settings):
@@ -93,8 +96,14 @@ class TrainingSettings(Settings):
     weight_decay: NonNegativeFloat | Auto
     clip: NonNegativeFloat
     dropout: Rate | Auto
+    embedding_dropout: Rate | Auto
+    variational_dropout: Rate
+    word_dropout: Rate
     weight_dropout: Rate
+    activation_penalty: NonNegativeFloat
+    precision: Literal["float32", "bfloat16"] | Auto
     fresh_starts: bool
+    calibrate: bool
     validation_tokens: NonNegativeInt
     checkpoint_steps: PositiveInt
     seed: Annotated[int, Field(ge=0, lt=2**32)]
@@ -113,9 +122,11 @@ class TrainingSettings(Settings):
         steps = tokens / self.bptt / (streams if self.streams == "auto" else self.streams)
         # Weight decay acts per step, and must do as much in a short pass as in a long one.
         weight_decay = min(0.08 * max(1400 / steps, 1), 2.0) if self.optimizer == "adamw" else 0.0
+        dropout = round(min(dropout, 0.5), 2) if self.dropout == "auto" else self.dropout
         values = {
             "epochs": epochs,
-            "dropout": round(min(dropout, 0.5), 2),
+            "dropout": dropout,
+            "embedding_dropout": dropout,
             "streams": streams,
             "weight_decay": round(weight_decay, 2),
         }

@@ -1,8 +1,6 @@
 """The tables that `lmtrain score` prints: a row per word, or a row per item."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from operator import itemgetter
 
 from lmtrain.run import Run
 from lmtrain.scoring import SentenceScore
@@ -18,16 +16,15 @@ _WORD_COLUMNS = [
     "entropy_bits",
     "log_frequency",
     "unknown",
+    "spelling_bits",
 ]
 _TOTAL_COLUMNS = ["words", "unknown_words", "surprisal_bits", "end_bits"]
 
 
-def score_items(run: Run, items: Items, *, group: str | None, carry: bool) -> Iterator[Scored]:
-    """Each row with its score. Neighbouring rows that agree in `group` are parts of one item."""
-    if group is not None:
-        groups = [list(rows) for _, rows in groupby(items.rows, itemgetter(items.column(group)))]
-    else:
-        groups = [[row] for row in items.rows]
+def score_items(
+    run: Run, items: Items, groups: Iterable[list[list[str]]], *, carry: bool
+) -> Iterator[Scored]:
+    """Each row with its score. The rows of a group are parts of one item."""
     shared = run.context() if carry else None
     for rows in groups:
         parts = [row[items.text_column] for row in rows]
@@ -48,6 +45,7 @@ def word_rows(items: Items, scored: Iterable[Scored]) -> Iterator[list[object]]:
                 word.entropy_bits,
                 word.log_frequency,
                 word.unknown,
+                word.spelling_bits,
             ]
 
 

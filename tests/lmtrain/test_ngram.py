@@ -143,7 +143,31 @@ def test_a_foreign_arpa_file_backs_off_as_the_format_says(tmp_path):
     (tmp_path / "lm.arpa").write_text(ARPA, newline="\r\n")
     first, second = lmtrain.load(tmp_path / "lm.arpa").score(["A b", "b a c"])
     assert first.surprisal_bits == pytest.approx((0.1 + 0.2 + 0.7) / np.log10(2))
-    assert second.surprisal_bits == pytest.approx((0.5 + 0.6 + 0.4 + 0.3 + 1.0 + 0.7) / np.log10(2))
+    tokens_bits = second.surprisal_bits - second.words[-1].spelling_bits
+    assert tokens_bits == pytest.approx((0.5 + 0.6 + 0.4 + 0.3 + 1.0 + 0.7) / np.log10(2))
+
+
+@pytest.mark.parametrize("tags", [["<unk>"], ["<unk>", "<s>", "</s>"]])
+def test_tags_in_capitals_are_the_same_tags(farm, tmp_path, tags):
+    folder = lmtrain.add_ngram(farm.path, tmp_path / "run", order=3)
+    write_arpa(backoff.BackoffModel.load(folder.ngram), folder.vocabulary, tmp_path / "a.arpa")
+    contents = (tmp_path / "a.arpa").read_text()
+    for tag in tags:
+        contents = contents.replace(tag, tag.upper())
+    (tmp_path / "b.arpa").write_text(contents)
+    lmtrain.add_ngram(farm.path, tmp_path / "read", from_arpa=tmp_path / "b.arpa")
+    expected = lmtrain.load(folder.path).evaluate(farm.path / "test.txt")
+    assert expected.unknown_rate > 0
+    for model in ("b.arpa", "read"):
+        result = lmtrain.load(tmp_path / model).evaluate(farm.path / "test.txt")
+        assert result.perplexity == pytest.approx(expected.perplexity, rel=1e-5)
+
+
+def test_of_two_unknown_tags_the_one_that_was_seen_is_used(tmp_path):
+    unigrams = "-0.5 </s>\n-99 <s>\n-7 <unk>\n-1 <UNK>\n-0.3 a\n"
+    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=5\n\\1-grams:\n{unigrams}\\end\\\n")
+    (word,) = lmtrain.load(tmp_path / "lm.arpa").score(["b"])[0].words
+    assert word.surprisal_bits - word.spelling_bits == pytest.approx(1 / np.log10(2))
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def test_waiting_rows_owe_their_weight_decay():
 
 
 def test_halving_starts_when_validation_stalls_and_lasts_seven_epochs():
-    schedule, rates = Schedule(load_recipe("ptb/lstm").training, total_steps=100), []
+    schedule, rates = Schedule(load_recipe("ptb/lstm").training, steps_per_epoch=1), []
     losses = iter([5.0, 4.8, 4.799, *np.linspace(4.7, 4.0, 20)])
     while not schedule.finished(len(rates)):
         rates.append(schedule.rate(len(rates)))

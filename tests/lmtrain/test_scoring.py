@@ -17,13 +17,14 @@ def rows(result):
     return list(csv.DictReader(io.StringIO(result.out)))
 
 
-@pytest.mark.parametrize("options", [{}, {"ngram": True}, {"ngram": True, "cache": True}])
-def test_carried_surprisal_adds_up_to_the_perplexity(trained, farm, options):
-    run, text = lmtrain.load(trained, **options), farm.path / "test.txt"
-    bits = sum(
-        score.surprisal_bits for score in run.score(text.read_text().splitlines(), carry=True)
-    )
-    result = run.evaluate(text)
+@pytest.mark.parametrize("options", ["", "ngram", "ngram cache", "adapt", "adapt ngram cache"])
+def test_carried_surprisal_adds_up_to_what_eval_prints(trained, farm, options):
+    run = lmtrain.load(trained, **dict.fromkeys(options.split(), True))
+    text = farm.path / "test.txt"
+    scores, result = run.score(text.read_text().splitlines(), carry=True), run.evaluate(text)
+    bits = sum(score.surprisal_bits for score in scores)
+    assert bits / len(text.read_text()) == pytest.approx(result.bits_per_byte, rel=1e-5)
+    bits -= sum(word.spelling_bits for score in scores for word in score.words)
     assert 2 ** (bits / result.tokens) == pytest.approx(result.perplexity, rel=1e-5)
 
 
@@ -108,6 +109,8 @@ def test_a_table_reads_the_same_however_it_was_saved(cli, trained, tmp_path, sav
         ("id,stimulus\n1,A cat\n", "--column"),
         ("id,text\n1,A cat, a dog\n", "line 2"),
         ('id,text\n1,"A cat\n2,A dog\n', "double quotes"),
+        ('id,text\n1,"the\n1,cat\n1,purrs"\n', "line 2: a quote there joins"),
+        ('text\n"the\ncat\npurrs"\n', "line 2: a quote there joins"),
         ("text,sentence\nA cat,A dog\n", "2 columns"),
         ("id,text\n", "no text"),
         ("id,kind,stimulus\n1,text,A cat\n2,text,A dog\n", "--column"),
@@ -118,6 +121,57 @@ def test_an_ambiguous_table_is_refused(cli, trained, tmp_path, contents, cause):
     result = cli("score", trained, tmp_path / "items.csv")
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [['"the', "cat", 'purrs"'], ['"the', "cat", "purrs"], ['"Hush,"', '"the" cat', '"', "purrs"]],
+)
+@pytest.mark.parametrize("layout", ["{n}\t{word}\n", "{word}\t{n}\n", "{word}\n"])
+def test_quotes_in_a_tsv_that_does_not_quote_are_text(cli, trained, tmp_path, words, layout):
+    lines = [layout.format(n="item", word="text"), *(layout.format(n=1, word=w) for w in words)]
+    (tmp_path / "words.tsv").write_text("".join(lines))
+    table = rows(cli("score", trained, tmp_path / "words.tsv", "--totals"))
+    assert [row["text"] for row in table] == words
+
+
+def test_a_tsv_that_a_spreadsheet_quoted_is_unquoted(cli, trained, tmp_path):
+    cells = ['"the', "cat\npurrs", 'hums"']
+    with (tmp_path / "words.tsv").open("w", newline="") as file:
+        csv.writer(file, "excel-tab").writerows([["item", "text"], *enumerate(cells)])
+    table = rows(cli("score", trained, tmp_path / "words.tsv", "--totals"))
+    assert [row["text"] for row in table] == cells
+
+
+def test_a_table_under_another_name_has_no_ids_scored(cli, trained, tmp_path):
+    for delimiter in "\t,":
+        (tmp_path / "a.txt").write_text(f"id{delimiter}text\n7{delimiter}The cat\n")
+        table = rows(cli("score", trained, tmp_path / "a.txt"))
+        assert [(row["id"], row["word"]) for row in table] == [("7", "The"), ("7", "cat")]
+    (tmp_path / "a.txt").write_text("7\tThe cat\n8\tThe dog\n")
+    assert "header row" in cli("score", trained, tmp_path / "a.txt").err
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["1,a", "1,a", "1,b", "1,b", "2,b", "2,b"],
+        ["1,a", "1 ,a\u00a0", "1,b", " 1,b\u200b", "2,b", "2,b "],
+        ["1,a", ",", ",b", ",", "2,", " ,"],
+    ],
+)
+def test_items_are_told_apart_by_every_group_column(cli, trained, tmp_path, ids):
+    parts = ["The cat in", "the barn purrs."] * 3
+    lines = [f"{key},{part}\n" for key, part in zip(ids, parts, strict=True)]
+    (tmp_path / "a.csv").write_text("".join(["item,cond,text\n", *lines]), encoding="utf-8")
+    table = rows(cli("score", trained, tmp_path / "a.csv", "--group", "item", "--group", "cond"))
+    expected = [word.surprisal_bits for word in lmtrain.load(trained).score(SENTENCES)[0].words]
+    assert [float(row["surprisal_bits"]) for row in table] == pytest.approx(expected * 3, abs=1e-4)
+
+
+def test_an_option_that_takes_one_value_refuses_two(cli, trained):
+    result = cli("score", trained, "a.csv", "--column", "word", "--column", "region")
+    assert (result.status, "--column is given 2 times" in result.err) == (2, True)
 
 
 def test_generation_follows_the_model(cli, trained):

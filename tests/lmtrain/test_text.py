@@ -10,8 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lmtrain
 from lmtrain.folder import RunFolder
 from lmtrain.recipe import load_recipe
+from lmtrain.text.corpus import find_splits
+from lmtrain.text.habits import infer_tokenizer
 from lmtrain.text.tokenizer import Tokenizer
 from lmtrain.text.vocabulary import Vocabulary
 
@@ -25,7 +28,7 @@ SENTENCE = (
 def spell(corpus, sentence):
     counts = Counter(corpus.split())
     vocabulary = Vocabulary(["</s>", *counts], [1, *counts.values()])
-    tokenizer = Tokenizer.infer([corpus], load_recipe().text)
+    tokenizer = infer_tokenizer([corpus], load_recipe().text)
     return "|".join(" ".join(tokens) for tokens in tokenizer.split(sentence.split(), vocabulary))
 
 
@@ -48,7 +51,7 @@ def decoded(folder, split):
         ),
         (
             "the firm didn't pay for the long term",
-            "mr|smith's|firm|didn't|pay|1,200||for|the|long term|he|said|no",
+            "mr|smith's|firm|didn't|pay|$ 1,200||for|the|long term|he|said|no",
         ),
         (
             "He said no. Then he said it, and no more.",
@@ -66,7 +69,7 @@ def test_tokenized_text_is_left_alone(corpus):
 
 
 def test_prose_in_which_no_word_repeats_is_still_prose():
-    assert not Tokenizer.infer(["Birds sing.", "Rivers run, slowly."], load_recipe().text).tokenized
+    assert not infer_tokenizer(["Birds sing.", "Rivers run, slowly."], load_recipe().text).tokenized
 
 
 def test_accents_and_marks_stay_in_their_words():
@@ -95,6 +98,8 @@ def test_a_single_file_is_split_without_loss_or_leak(tmp_path, one_line):
     assert 0.04 < len(valid) / len(words) < 0.06
     assert one_line or train[-1] == valid[-1] == "</s>"
     assert isinstance(folder.tokens("train"), np.memmap)
+    written = [word for word in words[-len(test) :] if word != "</s>"]
+    assert folder.text("test").bytes == len(" ".join(written)) + 1
 
 
 SAVED = {
@@ -149,6 +154,67 @@ def test_a_bad_corpus_is_refused_and_leaves_nothing(cli, tmp_path, name, content
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def spelled(run, sentence):
+    return " ".join(token for word in run.score([sentence])[0].words for token in word.tokens)
+
+
+def counted(tmp_path, lines, name="run"):
+    (tmp_path / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+    return lmtrain.load(lmtrain.add_ngram(tmp_path / f"{name}.txt", tmp_path / name, order=3).path)
+
+
+def test_a_corpus_in_capitals_scores_as_it_does_in_lower_case(tmp_path):
+    lines = ["he didn't see the <unk>", "she said it's the letter n", "he said it"] * 200
+    lines = [line.replace("letter n", "letter m") for line in lines[1:]] + lines[:2]
+    lower = counted(tmp_path, lines[::-1], "lower")
+    upper = counted(tmp_path, [line.upper() for line in lines[::-1]], "upper")
+    sentence = "He didn\u2019t see it. She said it's the letter N."
+    assert spelled(upper, sentence) == "HE DIDN'T SEE IT SHE SAID IT'S THE LETTER N"
+    assert upper.score([sentence])[0].surprisal_bits == lower.score([sentence])[0].surprisal_bits
+    assert upper.vocabulary.count("<unk>") > 100
+    assert spelled(upper, "he said 12") == "HE SAID 12"  # Its word N masks no numbers.
+
+
+@pytest.mark.parametrize("corpus_form", ["NFC", "NFD"])
+@pytest.mark.parametrize("text_form", ["NFC", "NFD"])
+def test_accents_and_quotes_are_found_in_any_form(tmp_path, corpus_form, text_form):
+    line = "le caf\u00e9 d\u2019\u00e9t\u00e9 est l\u00e0 ."
+    run = counted(tmp_path, [unicodedata.normalize(corpus_form, line)] * 40)
+    (score,) = run.score([unicodedata.normalize(text_form, "Le Café d'été est là.")])
+    assert score.surprisal_bits == pytest.approx(run.score([line])[0].surprisal_bits)
+    assert score.surprisal_bits < 1
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["train_dev.txt"], ["train"]),
+        (["train_dev.txt", "test.txt"], ["train", "test"]),
+        (["train.txt", "train_dev.txt"], ["train", "valid"]),
+        (["train.txt", "dev_test.txt"], ["train", "valid"]),
+        (["train.txt", "dev.txt", "dev_test.txt"], ["train", "valid", "test"]),
+        (["test_set.train.txt", "test_set.test.txt"], ["train", "test"]),
+    ],
+)
+def test_no_file_serves_twice(tmp_path, names, expected):
+    for name in names:
+        (tmp_path / name).touch()
+    splits = find_splits(tmp_path)
+    assert splits == {split: tmp_path / name for split, name in zip(expected, names, strict=True)}
+
+
+def test_held_out_text_that_is_trained_on_is_named(cli, tmp_path):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    lines = [f"this line of the corpus is long enough to tell , number {n}\n" for n in range(50)]
+    (corpus / "train_dev.txt").write_text("".join(lines))
+    (corpus / "dev.txt").write_text("".join(lines[-5:]))
+    assert "also holds the text of dev.txt" in cli("ngram", corpus, "--out", tmp_path / "a").err
+    (corpus / "train_dev.txt").rename(corpus / "train.txt")
+    with pytest.warns(UserWarning, match="in the training text too"):
+        make(corpus, tmp_path / "a")
 
 
 def test_wikitext_has_its_published_counts(shared_text, tmp_path):

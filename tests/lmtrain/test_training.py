@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import lmtrain
-from lmtrain.neural import storage
+from lmtrain.neural import parallel, storage
 from lmtrain.recipe import load_recipe
 
 BRIEF = ["training.epochs=1", "training.checkpoint_steps=7"]
@@ -34,7 +34,12 @@ def test_a_run_learns_a_distant_dependency_and_logs_it(trained, farm):
     checks = [json.loads(line) for line in (trained / "metrics.jsonl").read_text().splitlines()]
     assert [check["epoch"] for check in checks] == [1, 2, 3, 4, 5]
     best = min(check["valid_perplexity"] for check in checks)
-    assert run.evaluate(farm.path / "valid.txt").perplexity == pytest.approx(best)
+    calibrated = run.evaluate(farm.path / "valid.txt").perplexity
+    for temperature in (0.85, 0.95, 1.05, 1.0):
+        run.predictor.model.temperature = temperature
+        other = run.evaluate(farm.path / "valid.txt").perplexity
+        assert calibrated < other * 1.0005
+    assert other == pytest.approx(best)
     assert (trained / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -59,6 +64,7 @@ def test_train_reports_labelled_perplexities(cli, farm, tmp_path):
     [
         ("default", ["training.weight_dropout=0.2", "output.samples=9"]),
         ("default", ["output.kind=softmax"]),
+        ("long", ["training.precision=float32"]),
         ("default", ["output.kind=softmax", "training.weight_dropout=0.2"]),
         ("ptb/wd-srnn", ["training.learning_rate=0.05"]),
         ("ptb/nmm-l100-f200x2", []),
@@ -106,6 +112,7 @@ def test_a_killed_run_resumes_and_is_locked_while_it_lives(cli, farm, tmp_path):
 def test_two_processes_learn_what_one_does(farm, tmp_path, hide_gpu):
     """Untied, so that the embeddings' gradient is sparse and the output's is dense."""
     settings = [*farm.tiny, *BRIEF, "output.kind=softmax", "model.tied=false", "training.dropout=0"]
+    settings.append("training.precision=float32")  # Rounding to bfloat16 depends on the batch.
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
@@ -137,6 +144,13 @@ def test_more_processes_than_gpus_are_refused(cli, farm, tmp_path, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     assert "--nproc-per-node 1" in cli("train", farm.path, "--out", tmp_path / "run").err
     assert not (tmp_path / "run").exists()
+
+
+def test_gpus_without_nccl_talk_through_gloo(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    for built, backend in [(False, "gloo"), (True, "nccl")]:
+        monkeypatch.setattr("torch.distributed.is_nccl_available", lambda built=built: built)
+        assert parallel._backend() == backend
 
 
 def test_an_existing_run_is_never_changed(cli, farm, trained):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lmtrain
-from lmtrain.cli.shared import RunPath
+from lmtrain.cli.shared import Command, RunPath
 
 if TYPE_CHECKING:
     from lmtrain.text.vocabulary import Tokens
@@ -20,7 +20,7 @@ Farthest = Annotated[int, typer.Option(min=1, help="The largest distance, in wor
 Plot = Annotated[Path | None, typer.Option(help="Also draw the curves in this .png, .svg or .pdf.")]
 
 
-@app.command()
+@app.command(cls=Command)
 def nearest(
     run: RunPath,
     words: Annotated[list[str], typer.Argument(help="The words to look up.")],
@@ -40,7 +40,7 @@ def nearest(
     write_rows(sys.stdout, [["word", "by", "rank", "neighbour", "cosine", "distance"], *rows])
 
 
-@app.command()
+@app.command(cls=Command)
 def correlation(
     run: RunPath,
     text: Annotated[Path | None, typer.Option(help="In place of the validation text.")] = None,
@@ -56,7 +56,7 @@ def correlation(
     _report(distances, temporal_correlation(loaded, tokens, distances), "mean cosine", plot)
 
 
-@app.command()
+@app.command(cls=Command)
 def triggering(
     run: RunPath,
     words: Annotated[list[str], typer.Argument(help="Every ordered pair of these is measured.")],

@@ -45,8 +45,10 @@ def _opening(trainer: "Trainer") -> str:
     most = "at most " if settings.schedule == "halving" else ""
     sample = settings.validation_tokens
     checks = f"\nvalidation on the way takes at most {sample:,} tokens" if sample else ""
+    precision = " with bfloat16 products" if trainer.bfloat16 else ""
     return (
-        f"{len(model.tables.bias):,} words, {model.count_parameters() / 1e6:.2f}M parameters, "
+        f"a vocabulary of {len(model.tables.bias):,}, "
+        f"{model.count_parameters() / 1e6:.2f}M parameters, "
         f"{most}{settings.epochs:g} epochs of {trainer.batches.steps_per_epoch:,} steps, "
-        f"dropout {settings.dropout:g}, on {model.device}{resumed}{checks}"
+        f"dropout {settings.dropout:g}, on {model.device}{precision}{resumed}{checks}"
     )

@@ -9,9 +9,16 @@ from typing import Annotated
 
 import typer
 
-import lmtrain
-from lmtrain.cli.shared import AsJson, RunPath, WithCache, WithNgram, describe, report_held_out
-from lmtrain.errors import LmtrainError
+from lmtrain.cli.shared import (
+    Adapting,
+    AsJson,
+    RunPath,
+    WithCache,
+    WithNgram,
+    describe,
+    load,
+    report_held_out,
+)
 
 
 def evaluate(
@@ -21,15 +28,14 @@ def evaluate(
     ] = None,
     ngram: WithNgram = False,
     cache: WithCache = False,
+    adapt: Adapting = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a text's exact perplexity, token count and unknown rate."""
-    loaded = lmtrain.load(run, ngram=ngram, cache=cache)
+    """Print a text's exact perplexity, token count, unknown rate and bits per byte."""
+    loaded = load(run, ngram=ngram, cache=cache, adapt=adapt)
     if text is not None:
         result = loaded.evaluate(text)
         print(json.dumps(asdict(result)) if as_json else describe(result))
-    elif loaded.folder is None:
-        raise LmtrainError("an ARPA file has no held-out text. Give a text file after it.")
     else:
         report_held_out(loaded, as_json=as_json)
 
@@ -41,8 +47,8 @@ def score(
         str | None, typer.Option(help="The table's column of text, if not `text` or `sentence`.")
     ] = None,
     group: Annotated[
-        str | None,
-        typer.Option(help="Neighbouring rows that agree in this column are parts of one item."),
+        list[str] | None,
+        typer.Option(help="Neighbouring rows that agree in each such column form one item."),
     ] = None,
     totals: Annotated[
         bool, typer.Option("--totals", help="A row per item, for reranking.")
@@ -50,29 +56,26 @@ def score(
     carry: Annotated[bool, typer.Option("--carry", help="Keep context from item to item.")] = False,
     ngram: WithNgram = False,
     cache: WithCache = False,
+    adapt: Adapting = False,
 ) -> None:
     """Print each word's surprisal, entropy and log frequency as CSV."""
     from rich.console import Console
     from rich.progress import track
 
     from lmtrain.reports import score_items, total_rows, word_rows
-    from lmtrain.tables import read_items, write_rows
+    from lmtrain.tables import is_one_word, read_items, write_rows
 
     items = read_items(text, column)
-    if group is not None:
-        items.column(group)
-    elif (
-        not carry
-        and len(items.rows) > 2
-        and all(len(r[items.text_column].split()) < 2 for r in items.rows)
-    ):
+    groups = items.groups(group or [])
+    lone_words = all(len(rows) == 1 and is_one_word(rows[0][items.text_column]) for rows in groups)
+    if lone_words and len(groups) > 2 and not carry:
         print(
             "warning: every item is one word, and is scored with no context. "
             "If they form sentences, name the column that tells those apart with --group.",
             file=sys.stderr,
         )
     scored = score_items(
-        lmtrain.load(run, ngram=ngram, cache=cache), items, group=group, carry=carry
+        load(run, ngram=ngram, cache=cache, adapt=adapt), items, groups, carry=carry
     )
     if sys.stderr.isatty() and not sys.stdout.isatty():
         console = Console(stderr=True)
@@ -90,9 +93,10 @@ def generate(
     seed: Annotated[int | None, typer.Option(min=0, help="Makes the output repeatable.")] = None,
     ngram: WithNgram = False,
     cache: WithCache = False,
+    adapt: Adapting = False,
 ) -> None:
     """Sample text from a model."""
-    loaded = lmtrain.load(run, ngram=ngram, cache=cache)
+    loaded = load(run, ngram=ngram, cache=cache, adapt=adapt)
     sampled = loaded.generate(
         prompt, temperature=temperature, top_k=top_k, max_words=max_words, seed=seed
     )

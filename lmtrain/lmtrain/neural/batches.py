@@ -10,13 +10,17 @@ from lmtrain.neural import parallel
 from lmtrain.text.vocabulary import Tokens
 
 
+def steps_per_epoch(tokens: int, streams: int, bptt: int, processes: int) -> int:
+    return math.ceil(tokens / (math.ceil(streams / processes) * processes * bptt))
+
+
 class Batches:
     """Streams spaced evenly around the text: a ring, read from a new start each epoch."""
 
     def __init__(self, tokens: Tokens, streams: int, bptt: int, seed: int) -> None:
         own_streams = math.ceil(streams / parallel.size())
         self.targets_per_step = own_streams * parallel.size() * bptt
-        self.steps_per_epoch = math.ceil(len(tokens) / self.targets_per_step)
+        self.steps_per_epoch = steps_per_epoch(len(tokens), streams, bptt, parallel.size())
         spacing = len(tokens) / (own_streams * parallel.size())
         starts = (spacing * (parallel.rank() * own_streams + np.arange(own_streams))).astype(int)
         self._positions = np.arange(bptt + 1)[:, None] + starts

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from lmtrain.neural.lstm_kernel import LstmKernel
+
+# In a narrower LSTM, the weights' gradient stays in a CPU's cache, and torch's own is faster.
+_KERNEL_SIZE = 480
+
 State = dict[str, Tensor]
 """What the layers remember between steps, each `(..., streams, features)`. Empty at the start."""
 
@@ -25,11 +30,14 @@ class Layer(nn.Module):
     name = ""
     """Its path in the model, which is its key in the state."""
 
-    def recall(self, step: Step, like: Tensor, *shape: int) -> Tensor:
-        return step.before[self.name] if self.name in step.before else like.new_zeros(shape)
+    def recall(self, step: Step, *shape: int) -> Tensor:
+        """The state is kept in the embeddings' type, whatever that of the products."""
+        if self.name in step.before:
+            return step.before[self.name]
+        return step.earlier.new_zeros(shape)
 
     def remember(self, step: Step, value: Tensor) -> None:
-        step.after[self.name] = value.detach()
+        step.after[self.name] = value.detach().to(step.earlier.dtype)
 
 
 class Stack(Layer):
@@ -50,7 +58,7 @@ def drop(values: Tensor, rate: float) -> Tensor:
     size = values.numel()
     draws = torch.empty((size + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     kept = draws.view(torch.int16)[:size].view(values.shape) >= int(rate * 2**16) - 2**15
-    return values * kept.to(values.dtype).div_(1 - rate)
+    return (values * kept.view(torch.uint8).to(values.dtype)).div_(1 - rate)
 
 
 class Dropout(Layer):
@@ -90,9 +98,7 @@ class Window(Layer):
         if self.of_embeddings:  # Looked up again, so that no gradient is cut at a step's edge.
             padded = torch.cat([step.earlier[len(step.earlier) - self.size + 1 :], inputs])
         else:
-            padded = torch.cat(
-                [self.recall(step, inputs, self.size - 1, *inputs.shape[1:]), inputs]
-            )
+            padded = torch.cat([self.recall(step, self.size - 1, *inputs.shape[1:]), inputs])
             self.remember(step, padded[length:])
         return torch.cat([padded[i : i + length] for i in range(self.size)], dim=-1)
 
@@ -115,7 +121,7 @@ class Sequential(Recurrent):
     def forward(self, inputs: Tensor, step: Step) -> Tensor:
         weight = step.context_weights if self.weight is None else self.weight
         weights = torch.as_tensor(weight, dtype=inputs.dtype, device=inputs.device)
-        state = self.recall(step, inputs, *inputs.shape[1:])
+        state = self.recall(step, *inputs.shape[1:])
         states = []
         for embedding, context in zip(inputs, weights.expand_as(inputs), strict=True):
             state = torch.addcmul(embedding, context, state)
@@ -134,7 +140,7 @@ class Elman(Recurrent):
         self.bias = nn.Parameter(torch.zeros(size))
 
     def forward(self, inputs: Tensor, step: Step) -> Tensor:
-        state = self.recall(step, inputs, *inputs.shape[1:])
+        state = self.recall(step, *inputs.shape[1:])
         states = []
         for embedding in inputs + self.bias:
             state = torch.addmm(embedding, state, self.weight).tanh()
@@ -156,15 +162,32 @@ class Lstm(Recurrent):
         self.cell.get_parameter("bias_hh_l0").requires_grad_(False)  # One bias a gate is enough.
 
     def forward(self, inputs: Tensor, step: Step) -> Tensor:
-        state = self.recall(step, inputs, 2, inputs.shape[1], self.cell.hidden_size).chunk(2)
+        size = self.cell.hidden_size
+        state = self.recall(step, 2, inputs.shape[1], size)
+        if size >= _KERNEL_SIZE and torch.is_autocast_enabled("cpu"):
+            outputs, state = self._through_kernel(inputs, state)
+        else:
+            outputs, state = self._through_torch(inputs, state)
+        self.remember(step, state)
+        return outputs
+
+    def _through_torch(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         if self.training and self.weight_dropout:
             name = "weight_hh_l0"
             dropped = {name: drop(self.cell.get_parameter(name), self.weight_dropout)}
-            outputs, state = torch.func.functional_call(self.cell, dropped, (inputs, state))
+            outputs, last = torch.func.functional_call(self.cell, dropped, (inputs, state.chunk(2)))
         else:
-            outputs, state = self.cell(inputs, state)
-        self.remember(step, torch.cat(state))
-        return torch.as_tensor(outputs)
+            outputs, last = self.cell(inputs, state.chunk(2))
+        return outputs, torch.cat(last)
+
+    def _through_kernel(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        input_weight, recurrent_weight, bias, _ = self.cell.parameters()
+        recurrent = recurrent_weight.bfloat16()
+        if self.training and self.weight_dropout:
+            recurrent = drop(recurrent, self.weight_dropout)
+        weight = torch.cat([input_weight.bfloat16(), recurrent], dim=1)
+        outputs, last = LstmKernel.apply(inputs, weight, bias, state)  # type: ignore[no-untyped-call]
+        return outputs, last
 
 
 class Members(Layer):

@@ -1,8 +1,12 @@
 """Every architecture of chapters 9-11 as one model: word tables around a stack of layers."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from lmtrain.neural.layers import (
@@ -17,13 +21,42 @@ from lmtrain.neural.layers import (
     State,
     Step,
     Window,
+    drop,
     glorot,
 )
-from lmtrain.recipe import ModelSettings, Network, Recipe
+from lmtrain.recipe import ModelSettings, Network, Recipe, TrainingSettings
 from lmtrain.text.vocabulary import Floats
 
 
-def stack(network: Network, width: int, dropout: float, weight_dropout: float) -> tuple[Stack, int]:
+@dataclass(frozen=True)
+class DropoutRates:
+    """The chances with which training drops each part of a model."""
+
+    word: float = 0.0
+    """A word's whole embedding, wherever it occurs in the step (Gal and Ghahramani, 2016)."""
+    embedding: float = 0.0
+    hidden: float = 0.0
+    weight: float = 0.0
+    """An LSTM's recurrent weights (Merity et al., 2018)."""
+    variational: float = 0.0
+    """An embedding's unit, for all of a stream's words in the step."""
+
+    @classmethod
+    def of(cls, settings: TrainingSettings) -> Self:
+        """The rates of `settings`, which must be sized already."""
+        return cls(
+            settings.word_dropout,
+            float(settings.embedding_dropout),
+            float(settings.dropout),
+            settings.weight_dropout,
+            settings.variational_dropout,
+        )
+
+
+NO_DROPOUT = DropoutRates()
+
+
+def stack(network: Network, width: int, dropout: DropoutRates) -> tuple[Stack, int]:
     """The layers of `network` over embeddings of `width`, and the width of their output."""
     layers: list[Layer] = []
     if network.kind == "fofe":
@@ -36,7 +69,7 @@ def stack(network: Network, width: int, dropout: float, weight_dropout: float) -
     elif network.kind == "lsrc":
         layers.append(Elman(width))
     elif network.kind == "mixture":
-        built = [stack(member, width, 0.0, weight_dropout) for member in network.members]
+        built = [stack(member, width, replace(dropout, hidden=0.0)) for member in network.members]
         rates = [network.model_dropout * (m.kind in ("fnn", "fofe")) for m in network.members]
         layers.append(Members([member for member, _ in built], rates))
         width = sum(size for _, size in built)
@@ -46,14 +79,14 @@ def stack(network: Network, width: int, dropout: float, weight_dropout: float) -
 
     for _ in range(network.layers):
         if network.kind in ("lstm", "lsrc"):
-            layers.append(Lstm(width, network.hidden, weight_dropout))
+            layers.append(Lstm(width, network.hidden, dropout.weight))
         elif network.kind == "rnn":
             if width != network.hidden:  # The projection of section 11.3.1.
                 layers.append(Dense(width, network.hidden, relu=False))
             layers.append(Elman(network.hidden))
         else:  # Eq. 9.9, or the mixture layer of eq. 10.13.
             layers.append(Dense(width, network.hidden, relu=True))
-        layers.append(Dropout(dropout))
+        layers.append(Dropout(dropout.hidden))
         width = network.hidden
     if network.bottleneck:
         layers.append(Dense(width, network.bottleneck, relu=True))
@@ -64,10 +97,10 @@ def stack(network: Network, width: int, dropout: float, weight_dropout: float) -
 class Encoder(nn.Module):
     """From embeddings to the last hidden layer (eq. 9.6): all parameters with no row per word."""
 
-    def __init__(self, settings: ModelSettings, dropout: float, weight_dropout: float) -> None:
+    def __init__(self, settings: ModelSettings, dropout: DropoutRates) -> None:
         super().__init__()
-        self.dropout = Dropout(dropout)
-        self.stack, self.width = stack(settings, settings.embedding, dropout, weight_dropout)
+        self.dropout = Dropout(dropout.embedding)
+        self.stack, self.width = stack(settings, settings.embedding, dropout)
         if settings.tied and self.width != settings.embedding:
             self.stack.layers.append(Dense(self.width, settings.embedding, relu=False))
             self.width = settings.embedding
@@ -113,11 +146,13 @@ def rows(table: Tensor, words: Tensor) -> Tensor:
 
 
 class LanguageModel(nn.Module):
-    def __init__(
-        self, recipe: Recipe, unigram: Floats, dropout: float = 0.0, weight_dropout: float = 0.0
-    ) -> None:
+    """A neural language model: the word tables, and the encoder between them."""
+
+    def __init__(self, recipe: Recipe, unigram: Floats, dropout: DropoutRates = NO_DROPOUT) -> None:
         super().__init__()
-        self.encoder = Encoder(recipe.model, dropout, weight_dropout)
+        self.encoder = Encoder(recipe.model, dropout)
+        self.dropout = dropout
+        self.temperature = 1.0
         self.tables = Tables(recipe, self.encoder.width, unigram)
         self.history = max(
             (n.context - 1 for n in recipe.model.walk() if n.kind == "fnn"), default=0
@@ -126,6 +161,9 @@ class LanguageModel(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.tables.embedding.device
+
+    def tensor(self, tokens: ArrayLike) -> Tensor:
+        return torch.from_numpy(np.array(tokens, dtype=np.int64)).to(self.device)
 
     def forward(
         self, words: Tensor, state: State, encoder: nn.Module | None = None
@@ -140,19 +178,24 @@ class LanguageModel(nn.Module):
         earlier = state.get("words", words.new_zeros(self.history, words.shape[1], 1))
         seen = torch.cat([earlier[..., 0], words])
         embeddings = rows(tables.embedding, seen)
+        if self.training and self.dropout.word:
+            distinct, places = torch.unique(seen, return_inverse=True)
+            kept = drop(embeddings.new_ones(len(distinct), 1), self.dropout.word)
+            embeddings = embeddings * kept[places]
+        if self.training and self.dropout.variational:
+            embeddings = embeddings * drop(torch.ones_like(embeddings[0]), self.dropout.variational)
         hidden, state = (encoder or self.encoder)(embeddings, self.history, context, state)
         return hidden, {**state, "words": seen[len(words) :, :, None]}
 
     def scores(self, hidden: Tensor, words: slice = slice(None)) -> Tensor:
         """The unnormalized log probabilities of a range of words."""
-        return nn.functional.linear(
-            hidden, self.tables.output[words], self.tables.bias[:, 0][words]
-        )
+        scale, bias = 1 / self.temperature, self.tables.bias[:, 0][words]
+        return torch.addmm(bias, hidden, self.tables.output[words].T, beta=scale, alpha=scale)
 
     def target_scores(self, hidden: Tensor, targets: Tensor) -> Tensor:
         """The unnormalized log probability of one word for each row of `hidden`."""
         products = hidden * rows(self.tables.output, targets)
-        return products.sum(dim=1) + rows(self.tables.bias, targets)[:, 0]
+        return (products.sum(dim=1) + rows(self.tables.bias, targets)[:, 0]) / self.temperature
 
     def shared_scores(self, hidden: Tensor, words: Tensor, offsets: Tensor) -> Tensor:
         """The scores of `words` for every row of `hidden`, less an offset per word."""

@@ -1,9 +1,11 @@
 """The output layers, as losses per word: `hidden` is `(targets, width)`."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, softplus
+from torch.nn.functional import softplus
 
 from lmtrain.neural.model import LanguageModel
 from lmtrain.recipe import OutputSettings
@@ -13,7 +15,31 @@ from lmtrain.text.vocabulary import Floats
 _SAMPLING_POWER = 0.75
 
 
+class _CrossEntropy(torch.autograd.Function):
+    """torch's `cross_entropy`, with one array of the scores' size and type in place of four."""
+
+    @staticmethod
+    def forward(context: Any, scores: Tensor, labels: Tensor) -> Tensor:
+        probabilities = scores.softmax(dim=1, dtype=scores.dtype)
+        right = probabilities.gather(1, labels[:, None])
+        context.save_for_backward(probabilities.scatter_(1, labels[:, None], right - 1))
+        right = right.to(torch.promote_types(right.dtype, torch.float32))
+        return -right.clamp_min(torch.finfo(right.dtype).tiny).log().mean()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (errors,) = context.saved_tensors
+        return errors.mul_(gradient / len(errors)), None
+
+
+def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """The mean negative log softmax of each row's label."""
+    return torch.as_tensor(_CrossEntropy.apply(scores, labels))  # type: ignore[no-untyped-call]
+
+
 class Loss:
+    """An output layer's training criterion."""
+
     def __init__(self, model: LanguageModel, settings: OutputSettings, unigram: Floats) -> None:
         self.model = model
         self.settings = settings
@@ -67,7 +93,8 @@ class SampledSoftmax(Loss):
         # One more column holds the targets that the sample lacks.
         own = self.model.target_scores(hidden, targets) - self.log_chances[targets]
         shared = self.model.shared_scores(hidden, words, self.log_chances[words])
-        scores = torch.cat([shared, own.masked_fill(drawn, -torch.inf)[:, None]], dim=1)
+        own = own.masked_fill(drawn, -torch.inf).to(shared.dtype)
+        scores = torch.cat([shared, own[:, None]], dim=1)
         return cross_entropy(scores, torch.where(drawn, places, self.samples))
 
 

@@ -20,6 +20,8 @@ def process_group() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield
         return
+    if not dist.is_available():
+        raise LmtrainError("this build of torch cannot run several processes. Leave out torchrun.")
     if torch.cuda.is_available():
         processes, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", "1")), torch.cuda.device_count()
         if processes > gpus:
@@ -29,13 +31,16 @@ def process_group() -> Iterator[None]:
             )
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     # The others wait while the first process tokenizes, which takes long on a large corpus.
-    dist.init_process_group(
-        "nccl" if torch.cuda.is_available() else "gloo", timeout=timedelta(hours=2)
-    )
+    dist.init_process_group(_backend(), timeout=timedelta(hours=2))
     try:
         yield
     finally:
         dist.destroy_process_group()
+
+
+def _backend() -> str:
+    """A torch with CUDA may lack NCCL, as it does on Windows. Gloo serves GPUs too."""
+    return "nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
 
 
 def size() -> int:

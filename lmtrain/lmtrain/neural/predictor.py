@@ -1,7 +1,6 @@
 """A neural model's exact probabilities, in memory that is bounded whatever the vocabulary."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from lmtrain.neural.layers import State
 from lmtrain.neural.model import LanguageModel
+from lmtrain.neural.precision import full_precision
 from lmtrain.predictor import Reader, preceding
 from lmtrain.text.vocabulary import Floats, Tokens
 
@@ -17,6 +17,8 @@ _BLOCK_TOKENS, _BLOCK_WORDS = 512, 2048
 
 
 class NeuralPredictor:
+    """A trained neural model, which stays as it is while it reads."""
+
     def __init__(self, model: LanguageModel) -> None:
         self.model = model
 
@@ -30,11 +32,11 @@ class NeuralPredictor:
         scores, log_normalizers = np.empty(len(tokens)), np.empty(len(tokens))
         starts = range(0, len(self.model.tables.bias), _BLOCK_WORDS)
         for block, hidden in self.hidden_blocks(tokens):
-            sums = [
-                _log_sum_exp_(self.model.scores(hidden, slice(s, s + _BLOCK_WORDS))) for s in starts
-            ]
+            with full_precision(self.model.device):
+                parts = (self.model.scores(hidden, slice(s, s + _BLOCK_WORDS)) for s in starts)
+                sums = [_log_sum_exp_(part) for part in parts]
             log_normalizers[block] = torch.stack(sums).logsumexp(dim=0).cpu()
-            scores[block] = self.model.target_scores(hidden, self._tensor(tokens[block])).cpu()
+            scores[block] = self.model.target_scores(hidden, self.model.tensor(tokens[block])).cpu()
         return scores, log_normalizers
 
     @torch.no_grad()
@@ -54,27 +56,15 @@ class NeuralPredictor:
         def read(tokens: Tokens) -> Floats:
             nonlocal state
             hidden, state = self._read(tokens, state)
-            return self.model.scores(hidden[:, 0]).double().softmax(dim=1).cpu().numpy()
+            with full_precision(self.model.device):
+                return self.model.scores(hidden[:, 0]).double().softmax(dim=1).cpu().numpy()
 
         return read
 
     def _read(self, tokens: Tokens, state: State) -> tuple[Tensor, State]:
-        with _full_precision():
-            hidden, state = self.model(self._tensor(tokens)[:, None], state)
+        with full_precision(self.model.device):
+            hidden, state = self.model(self.model.tensor(tokens)[:, None], state)
         return hidden, state
-
-    def _tensor(self, tokens: Tokens) -> Tensor:
-        return torch.from_numpy(np.array(tokens, dtype=np.int64)).to(self.model.device)
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """Left alone, torch lets a GPU round the factors in an LSTM to ten bits (TF32)."""
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
 
 
 def _log_sum_exp_(scores: Tensor) -> Tensor:

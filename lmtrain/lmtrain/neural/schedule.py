@@ -17,9 +17,13 @@ class Schedule:
     then halves it before each of seven more epochs (section 10.1.4.2)."""
 
     settings: TrainingSettings
-    total_steps: int
+    steps_per_epoch: int
     halvings: int = 0
     previous_loss: float = math.inf
+
+    @property
+    def total_steps(self) -> int:
+        return math.ceil(float(self.settings.epochs) * self.steps_per_epoch)
 
     def rate(self, step: int) -> float:
         if self.settings.schedule == "halving":

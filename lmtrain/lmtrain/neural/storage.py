@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from lmtrain.files import FORMAT_VERSION, check_format, replacing
-from lmtrain.folder import RunFolder, damaged
+from lmtrain.files import FORMAT_VERSION, check_format, damaged, replacing
+from lmtrain.folder import RunFolder
 from lmtrain.neural.model import LanguageModel, best_device
 
 
@@ -28,8 +28,10 @@ def load(path: Path) -> dict[str, Any]:
 def load_model(folder: RunFolder) -> LanguageModel:
     """The run's best model so far, ready to score."""
     model = LanguageModel(folder.recipe, folder.vocabulary.unigram())
+    saved = load(folder.model)
+    model.temperature = saved.get("temperature", 1.0)  # It is fitted when training ends.
     try:
-        model.load_state_dict(load(folder.model)["model"])
+        model.load_state_dict(saved["model"])
     except (RuntimeError, KeyError) as error:
         raise damaged(folder.model) from error
     return model.to(best_device()).eval()

@@ -1,6 +1,5 @@
 """Everything that changes during training, and the step that changes it."""
 
-import math
 from typing import Any
 
 import torch
@@ -10,26 +9,26 @@ from lmtrain.errors import LmtrainError
 from lmtrain.neural import parallel
 from lmtrain.neural.batches import Batches
 from lmtrain.neural.layers import State
-from lmtrain.neural.model import LanguageModel, best_device
+from lmtrain.neural.model import DropoutRates, LanguageModel, best_device
 from lmtrain.neural.optimizer import Optimizer
 from lmtrain.neural.outputs import LOSSES
+from lmtrain.neural.precision import products_in, trains_in_bfloat16
 from lmtrain.neural.schedule import Schedule
 from lmtrain.recipe import Recipe
 from lmtrain.text.vocabulary import END_ID, Floats, Tokens
 
 
 class Trainer:
+    """A model in training, with its batches, optimizer and schedule."""
+
     def __init__(self, recipe: Recipe, unigram: Floats, tokens: Tokens) -> None:
         self.settings = settings = recipe.training.sized(len(tokens))
         torch.manual_seed(settings.seed)  # Every process starts from the same tables,
-        self.model = LanguageModel(
-            recipe, unigram, float(settings.dropout), settings.weight_dropout
-        )
-        self.model.to(best_device())
+        self.model = LanguageModel(recipe, unigram, DropoutRates.of(settings)).to(best_device())
+        self.bfloat16 = trains_in_bfloat16(settings.precision, self.model.device)
         torch.manual_seed(settings.seed + 1 + parallel.rank())  # and draws its own noise.
         self.batches = Batches(tokens, int(settings.streams), settings.bptt, settings.seed)
-        steps = math.ceil(float(settings.epochs) * self.batches.steps_per_epoch)
-        self.schedule = Schedule(settings, steps)
+        self.schedule = Schedule(settings, self.batches.steps_per_epoch)
         self.optimizer = Optimizer(self.model, settings, sampled=recipe.output.kind != "softmax")
         self.steps = 0
         self._encoder = parallel.wrap(self.model.encoder)
@@ -43,12 +42,18 @@ class Trainer:
     def step(self) -> float:
         """Learn from the next batch, and return its loss per word."""
         batch = self.batches[self.steps].to(self.model.device)
-        hidden, self._state = self.model(batch[:-1], self._carried(batch[0]), self._encoder)
-        loss = self._loss(hidden.flatten(0, 1), batch[1:].flatten())
-        torch.autograd.backward(loss)
+        with products_in(self.model.device, bfloat16=self.bfloat16):
+            hidden, self._state = self.model(batch[:-1], self._carried(batch[0]), self._encoder)
+            loss = self._loss(hidden.flatten(0, 1), batch[1:].flatten())
+        torch.autograd.backward(loss + self._activation_penalty(hidden))
         self.optimizer.step(self.schedule.rate(self.steps))
         self.steps += 1
         return float(parallel.mean(loss.detach()))
+
+    def _activation_penalty(self, hidden: Tensor) -> Tensor | float:
+        """Activation regularization (Merity et al., 2018), of the last hidden layer."""
+        weight = self.settings.activation_penalty
+        return weight * hidden.float().square().mean() if weight else 0.0
 
     def _carried(self, first_words: Tensor) -> State:
         if self.steps % self.batches.steps_per_epoch == 0:

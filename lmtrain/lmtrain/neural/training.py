@@ -18,7 +18,10 @@ from lmtrain.errors import LmtrainError
 from lmtrain.files import replacing
 from lmtrain.folder import RunFolder
 from lmtrain.neural import parallel, storage
+from lmtrain.neural.batches import steps_per_epoch
+from lmtrain.neural.calibration import calibrate
 from lmtrain.neural.predictor import NeuralPredictor
+from lmtrain.neural.schedule import Schedule
 from lmtrain.neural.trainer import Trainer
 from lmtrain.predictor import perplexity
 from lmtrain.recipe import Recipe
@@ -29,6 +32,7 @@ _MOST_STEPS_BETWEEN_CHECKS = 2000
 # A model this many times as perplexed as a uniform guess is beyond saving.
 _DIVERGED = 100
 _STRETCH_TOKENS = 1000
+_CALIBRATION_TOKENS = 8000
 
 
 @dataclass
@@ -85,6 +89,26 @@ def train(folder: RunFolder, observe: Observer | None = None) -> None:
                     storage.save(folder.checkpoint, state)
             if observe:
                 observe(trainer, history)
+        if parallel.rank() == 0:
+            _calibrate(folder)
+
+
+def is_finished(folder: RunFolder) -> bool:
+    """Whether the run's checkpoint is the last that its recipe asks for."""
+    saved, tokens = storage.load(folder.checkpoint), len(folder.tokens("train"))
+    settings = folder.recipe.training.sized(tokens)
+    steps = steps_per_epoch(tokens, int(settings.streams), settings.bptt, len(saved["processes"]))
+    return Schedule(settings, steps, *saved["schedule"]).finished(saved["steps"])
+
+
+def _calibrate(folder: RunFolder) -> None:
+    """Fit the best model's temperature, once. NCE's fixed normalizer holds at 1 alone."""
+    recipe = folder.recipe
+    wanted = recipe.training.calibrate and not recipe.output.self_normalizing
+    if wanted and "temperature" not in storage.load(folder.model):
+        model = storage.load_model(folder)
+        calibrate(model, _sample(folder.tokens("valid"), _CALIBRATION_TOKENS))
+        storage.save(folder.model, {"model": model.state_dict(), "temperature": model.temperature})
 
 
 def _check_is_due(trainer: Trainer) -> bool:

@@ -53,6 +53,9 @@ def read_arpa(path: Path, vocabulary: Vocabulary | None = None) -> tuple[Backoff
     """Read a model. Given a `vocabulary`, the file must have its words, and takes its ids."""
     sections = _sections(path)
     unigrams = {ngram[0]: (score, backoff) for ngram, score, backoff in next(sections, ())}
+    # A run's own words are taken as they are spelled.
+    renamed = {} if vocabulary and unigrams.keys() >= set(vocabulary.words) else _tags(unigrams)
+    unigrams = {renamed.get(word, word): values for word, values in unigrams.items()}
     if END not in unigrams:
         raise LmtrainError(f"{path} is not an ARPA model of sentences: it has no 1-gram {END}.")
     unigrams[END] = unigrams[END][0], unigrams.pop(START, (0.0, 0.0))[1]
@@ -74,11 +77,33 @@ def read_arpa(path: Path, vocabulary: Vocabulary | None = None) -> tuple[Backoff
     values = np.array([unigrams[word] for word in vocabulary.words]) * _LN_10
     levels = [Level(np.arange(len(vocabulary)), values[:, 0].copy(), values[:, 1].copy())]
     for section in sections:
-        levels.append(_level(section, levels, vocabulary, path))
+        levels.append(_level(_renamed(section, renamed), levels, vocabulary, path))
     return BackoffModel(levels), vocabulary
 
 
+def _tags(unigrams: dict[str, tuple[float, float]]) -> dict[str, str]:
+    """How to rename tags that are written in another case, as `<UNK>` is by many toolkits.
+
+    A file may have both `<UNK>` from its text and an unseen `<unk>`. The likelier one is the tag.
+    """
+    renamed: dict[str, str] = {}
+    for tag in (START, END, UNKNOWN):
+        forms = [word for word in unigrams if word.lower() == tag]
+        if forms and (form := max(forms, key=lambda word: (unigrams[word][0], word))) != tag:
+            renamed |= {form: tag, tag: form}
+    return renamed
+
+
 _Section = Iterator[tuple[list[str], float, float]]
+
+
+def _renamed(section: _Section, names: dict[str, str]) -> _Section:
+    if not names:
+        return section
+    return (
+        ([names.get(word, word) for word in ngram], score, backoff)
+        for ngram, score, backoff in section
+    )
 
 
 def _sections(path: Path) -> Iterator[_Section]:

@@ -2,13 +2,12 @@
 
 import zipfile
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.files import FORMAT_VERSION, check_format, replacing
-from lmtrain.folder import damaged
+from lmtrain.files import FORMAT_VERSION, check_format, damaged, replacing
 from lmtrain.predictor import Reader, preceding
 from lmtrain.text.vocabulary import END_ID, Floats, Tokens
 
@@ -92,17 +91,18 @@ class BackoffModel:
 
         return read
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, **values: Any) -> None:
         arrays = [array for level in self.levels for array in level]
         with replacing(path) as partial:
-            np.savez(partial, *arrays, format=FORMAT_VERSION)
+            np.savez(partial, *arrays, format=FORMAT_VERSION, **values)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
                 check_format(saved["format"].item(), path)
-                arrays = [saved[f"arr_{i}"] for i in range(len(saved) - 1)]
+                count = sum(name.startswith("arr_") for name in saved)
+                arrays = [saved[f"arr_{i}"] for i in range(count)]
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise damaged(path) from error
         return cls([Level(*arrays[i : i + 3]) for i in range(0, len(arrays), 3)])

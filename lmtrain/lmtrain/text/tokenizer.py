@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Literal, Self
+from typing import Literal
 
-from lmtrain.recipe import TextSettings
+from lmtrain.text.characters import HAN_AND_KANA, is_punctuation, normalize
+from lmtrain.text.sentences import STOPS, sentence_starts, with_inner_ends
 from lmtrain.text.vocabulary import END, START, UNKNOWN, Vocabulary
 
 # `\w` leaves out combining marks, without which Indic and vowelled Arabic words fall apart.
@@ -17,41 +17,36 @@ _MARKS = "".join(
 )
 _LETTERS = rf"[\w{_MARKS}\u200c\u200d]+"
 _PIECE = re.compile(
-    rf"{UNKNOWN}|(?:[^\W\d_]\.){{2,}}|{_LETTERS}(?:(?:['&-]|(?<=\d)[.,:/](?=\d)){_LETTERS})*|\.\.\.|--+|\S"
+    rf"(?i:{UNKNOWN})|(?:[^\W\d_]\.){{2,}}|{_LETTERS}(?:(?:['&-]|(?<=\d)[.,:/](?=\d)){_LETTERS})*|\.\.\.|--+|\S"
 )
+_CHARACTER = re.compile(f"([{HAN_AND_KANA}])")
 _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _CLITICS = {
     "treebank": re.compile(r"(?<=\w)(?=(?:n't|'s|'re|'ve|'ll|'d|'m)$)", re.IGNORECASE),
     "apostrophe": re.compile(r"(?<=\w)(?=')"),
 }
-_TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("\u2018\u2019\u02bc", "'")
-    | dict.fromkeys("\u201c\u201d\u201e", '"')
-    | dict.fromkeys("\u2010\u2011", "-")
-    | dict.fromkeys("\u00ad\u200b\u2060\ufeff", "")
-    | {"\u2026": "..."}
-)
-_PAUSES = frozenset(",;!?\u060c\u0964")  # With the Arabic comma and the Devanagari stop.
-# A habit of spelling counts once this share of the words has it.
-_HABIT = 0.002
-
-
-def normalize(word: str) -> str:
-    """Undo what word processors do: curly quotes, invisible characters, decomposed accents."""
-    return word if word.isascii() else unicodedata.normalize("NFC", word.translate(_TYPOGRAPHY))
+_SENTENCE_TAGS = frozenset([START, END, START.upper(), END.upper()])
+_CAPITAL_UNKNOWN = UNKNOWN.upper()
 
 
 def words_of(line: str) -> list[str]:
     """A line's words. The line itself marks a sentence, so its own tags would count twice."""
-    return [word for word in line.split() if word not in (START, END)]
+    return [word for word in line.split() if word not in _SENTENCE_TAGS]
+
+
+class MaskedNumber(str):
+    """The token that stands for every number, and the number that was `written` in its place."""
+
+    written: str
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """The defaults suit ordinary prose. `infer` finds the habits of a tokenized corpus."""
+    """The defaults suit ordinary prose. `habits` finds those of a corpus."""
 
     tokenized: bool = False
     lowercase: bool = True
+    uppercase: bool = False
     punctuation: bool = True
     clitics: Literal["joined", "treebank", "apostrophe"] = "joined"
     """Don't stays whole, or becomes `do n't`, or `don 't`."""
@@ -62,36 +57,12 @@ class Tokenizer:
     blank_lines: bool = False
     """A blank line counts as a `</s>`, as in WikiText's published token counts."""
     wrapped: bool = False
-
-    @classmethod
-    def infer(cls, lines: Sequence[str], settings: TextSettings) -> Self:
-        """Find the habits of a corpus from its first lines, where `settings` leave them open."""
-        counts = Counter(word for line in lines for word in words_of(line))
-        if not _is_prose(lines, counts) if settings.tokenized == "auto" else settings.tokenized:
-            tokenizer = cls.of_tokens(counts)
-        else:
-            tokenizer = cls(wrapped=_wraps(lines))
-        if settings.lowercase != "auto":
-            tokenizer = replace(tokenizer, lowercase=settings.lowercase)
-        if settings.wrapped != "auto":
-            tokenizer = replace(tokenizer, wrapped=settings.wrapped)
-        return tokenizer
-
-    @classmethod
-    def of_tokens(cls, counts: Mapping[str, float]) -> Self:
-        """The habits of a tokenized text with these token counts."""
-        punctuation = _share(counts, lambda word: word in (",", ".")) > _HABIT
-        masked = counts.get("N", 0) > 0 and _share(counts, str.isdigit) < _share(counts, "N".__eq__)
-        hyphenated = _share(counts, lambda word: "-" in word[1:-1]) > _HABIT / 10
-        return cls(
-            tokenized=True,
-            lowercase=_share(counts, lambda word: word != "N" and word != word.lower()) < _HABIT,
-            punctuation=punctuation,
-            clitics="treebank" if "n't" in counts else "apostrophe" if "'s" in counts else "joined",
-            hyphens="wikitext" if "@-@" in counts else "joined" if hyphenated else "split",
-            number="N" if masked else None,
-            blank_lines="@-@" in counts,
-        )
+    unspaced: bool = False
+    """The script puts no spaces between words. Each Chinese or Japanese character is a token."""
+    sentence_lines: bool = False
+    """The corpus has a sentence on each line, so `</s>` is put between the sentences of a line."""
+    abbreviations: tuple[str, ...] = ()
+    """Those of a corpus of prose, in lower case and with their dots."""
 
     def lines(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """The words of each stretch of text that ends in `</s>`."""
@@ -104,36 +75,83 @@ class Tokenizer:
     def training_tokens(self, words: list[str]) -> list[str]:
         """The tokens of a line of the corpus, from which the vocabulary is yet to be built."""
         if not self.tokenized:
-            return [token for word in words for token in self._spell(word, None)]
+            return [token for tokens in self.split(words, None) for token in tokens]
         if self.lowercase:
-            return [word if word == self.number else word.lower() for word in words]
-        return words
+            words = [word if word == self.number else word.lower() for word in words]
+        composed = unicodedata.normalize("NFC", " ".join(words)).split()
+        return [UNKNOWN if word == _CAPITAL_UNKNOWN else word for word in composed]
 
     def split(
-        self, words: list[str], vocabulary: Vocabulary, *, ends_line: bool = True
+        self,
+        words: list[str],
+        vocabulary: Vocabulary | None,
+        *,
+        ends_line: bool = True,
+        keeps_lines: bool = False,
     ) -> list[list[str]]:
-        """The tokens of each word of a line, which may be ordinary text or already tokenized."""
-        if not self.tokenized:
-            return [self._spell(word, None) for word in words]
+        """The tokens of each word of a line, which may be ordinary text or already tokenized.
+
+        A word that ends a sentence inside the line is followed by `</s>`. With `keeps_lines`, a
+        line that is tokenized as the corpus is gets none, so published token counts hold.
+        """
+        known = vocabulary if self.tokenized else None
+        starts = self._sentence_starts(words, known, keeps_lines=keeps_lines)
+        spelled: list[list[str]] = []
+        for start, stop in pairwise([0, *starts, len(words)]):
+            inside = stop < len(words)
+            if known is None:
+                spelled += [self._spell(word, None) for word in words[start:stop]]
+            else:
+                spelled += self._match(words[start:stop], known, ends=ends_line or inside)
+            if inside:
+                spelled[-1].append(END)
+        return spelled
+
+    def masks(self, token: str) -> bool:
+        """Whether it is read as `number`. The Treebank masks the percent sign too: 5% is `N N`."""
+        return bool(self.number and (token == "%" or _NUMBER.fullmatch(token)))
+
+    def _sentence_starts(
+        self, words: list[str], vocabulary: Vocabulary | None, *, keeps_lines: bool
+    ) -> list[int]:
+        if not self.sentence_lines:
+            return []
+        if vocabulary is None:
+            return sentence_starts(words, self.abbreviations.__contains__)
+        starts = sentence_starts(words, lambda word: self._is_abbreviation(word, vocabulary))
+        if starts and keeps_lines:
+            starts = [start for start in starts if words[start - 1] not in vocabulary]
+        if starts and all(word in vocabulary for word in words):
+            starts = [start for start in starts if words[start - 1] in STOPS]
+        return starts
+
+    def _is_abbreviation(self, word: str, vocabulary: Vocabulary) -> bool:
+        """In "He said no." the dot ends the sentence, though "no." is a token of the Treebank."""
+        forms = (word, word.capitalize(), word.upper())
+        stem_count = sum(vocabulary.count(form[:-1]) for form in forms)
+        dotted_count = sum(map(vocabulary.count, forms))
+        return len(word) > 1 and word[-1] == "." and stem_count <= 2 * dotted_count > 0
+
+    def _match(self, words: list[str], vocabulary: Vocabulary, *, ends: bool) -> list[list[str]]:
+        """A sentence, in the spelling of a tokenized corpus."""
         spelled = [
             [word] if word in vocabulary else self._spell(word, vocabulary) for word in words
         ]
-        if ends_line and not all(word in vocabulary for word in words):
-            # In "He said no." the dot ends the sentence, though "no." is a token of the Treebank.
+        if ends and not all(word in vocabulary for word in words):
             last = spelled[-1][-1] if spelled[-1] else ""
             if last.endswith(".") and vocabulary.count(last[:-1]) > 2 * vocabulary.count(last):
                 spelled[-1][-1:] = [last[:-1], "."] if self.punctuation else [last[:-1]]
         return spelled
 
-    def encode(self, words: list[str], vocabulary: Vocabulary) -> list[int]:
-        spelled = self.split(words, vocabulary)
-        return vocabulary.encode(token for tokens in spelled for token in tokens)
-
     def _spell(self, word: str, vocabulary: Vocabulary | None) -> list[str]:
-        word = normalize(word.lower() if self.lowercase else word)
+        word = word.lower() if self.lowercase else word.upper() if self.uppercase else word
+        word = normalize(word)
+        if self.unspaced:
+            characters = _PIECE.findall(_CHARACTER.sub(r" \1 ", word))
+            return with_inner_ends(characters) if self.sentence_lines else characters
         if word.isalpha():
             return [word]
-        pieces: list[str] = _PIECE.findall(word)
+        pieces = [UNKNOWN if p == _CAPITAL_UNKNOWN else p for p in _PIECE.findall(word)]
         if vocabulary is None:
             return pieces
         tokens: list[str] = []
@@ -144,17 +162,18 @@ class Tokenizer:
                 tokens += [piece] if piece in vocabulary else self._respell(piece)
         if self.punctuation:
             return tokens
-        # The Treebank drops punctuation, though it keeps $ and &, and has a stray apostrophe.
+        # The Treebank drops punctuation, though it keeps # and &, and has a stray apostrophe.
         return [
             token
             for token in tokens
-            if any(map(str.isalnum, token)) or (token in vocabulary and token not in ".,'\"")
+            if not is_punctuation(token) or (token in vocabulary and token not in ".,'\"")
         ]
 
     def _respell(self, piece: str) -> list[str]:
-        # The Treebank masks the percent sign too: 5% is `N N`.
-        if self.number and (piece == "%" or _NUMBER.fullmatch(piece)):
-            return [self.number]
+        if self.masks(piece):
+            mask = MaskedNumber(self.number)
+            mask.written = piece
+            return [mask]
         parts = [piece]
         if self.hyphens == "wikitext":
             parts = re.sub(r"(?<=\w)-(?=\w)|(?<=\d)[.,](?=\d)", r" @\g<0>@ ", piece).split()
@@ -163,27 +182,3 @@ class Tokenizer:
         if self.clitics == "joined":
             return parts
         return [token for part in parts for token in _CLITICS[self.clitics].split(part)]
-
-
-def _share(counts: Mapping[str, float], test: Callable[[str], bool]) -> float:
-    return sum(count for word, count in counts.items() if test(word)) / max(sum(counts.values()), 1)
-
-
-def _is_prose(lines: Sequence[str], counts: Mapping[str, float]) -> bool:
-    """In prose, punctuation clings to words. In tokenized text only an abbreviation's dot does,
-    and few lines end in one."""
-    clinging = _share(counts, lambda word: len(word) > 1 and word[-1] in _PAUSES)
-    if clinging > _HABIT + _share(counts, lambda word: word in _PAUSES):
-        return True
-    endings = Counter(word for line in lines for word in words_of(line)[-1:])
-    return _share(endings, lambda word: word.endswith(".") and bool(word.strip("."))) > 1 / 3
-
-
-def _wraps(lines: Sequence[str]) -> bool:
-    """Whether prose is broken at a margin: it has paragraphs, and many lines end mid-sentence."""
-    stripped = [line.strip() for line in lines]
-    broken = sum(
-        above[-1:].isalpha() and below[:1].islower() for above, below in pairwise(stripped)
-    )
-    blank = stripped.count("")
-    return blank > 0.02 * len(lines) and broken > (len(lines) - blank) / 3
