@@ -61,7 +61,7 @@ class Fault(NamedTuple):
     """Something wrong with the microphones, or with the array's description."""
 
     kind: str
-    """dead, unrelated, inverted, copied, clipped, common_noise, geometry or no_azimuth."""
+    """Such as dead, copied, unsynchronized or geometry: docs/check.md lists them."""
     channels: tuple[int, ...]
     """The audio channels at fault. Empty where it is the array as a whole."""
     left_out: bool

@@ -119,6 +119,11 @@ def test_less_than_a_frame_is_named(run, tmp_path, samples):
     assert "blip.wav: It holds less than one frame" in result.stderr
 
 
+def test_a_second_of_zeros_is_named(run, tmp_path):
+    soundfile.write(tmp_path / "mute.wav", np.zeros((RATE, 8)), RATE)
+    assert "holds only zeros" in run("track", tmp_path / "mute.wav", *UCA).stderr
+
+
 @pytest.fixture
 def wav(tmp_path, circle):
     soundfile.write(path := tmp_path / "talk.wav", talk(circle, 40), RATE)

@@ -159,6 +159,7 @@ class Tracking:
 
         from talktrack.evaluation.claims import frame_rows
         from talktrack.evaluation.plots import TrackPlot
+        from talktrack.health.wording import warn_of_silence
         from talktrack.output.rotation import rotate_frame
         from talktrack.output.tables import CSV_HEADER, csv_lines, json_lines
 
@@ -189,6 +190,8 @@ class Tracking:
                     rows.append(frame_rows(frames))
         if end_s < self.settings.spectrum.frame_s:
             logging.getLogger("talktrack").warning("It holds less than one frame of audio.")
+        elif not tracker.analyzer.has_heard and not tracker.faults:
+            warn_of_silence()
         if picture and plot:
             picture.draw(input_name(source), np.concatenate([frame_rows([]), *rows]), end_s)
             picture.save(plot)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
+from talktrack.audio.files import Recording
 from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, hear_channel
@@ -36,9 +37,11 @@ def diarize(
     settings = settings or Settings()
     if array:
         array = array if isinstance(array, MicrophoneArray) else load_array(array)
-        return diarize_tracks(Path(path), array, settings, speakers, audio, advance)
+        return diarize_tracks(
+            Recording(path, array, raw), array, settings, speakers, audio, advance
+        )
     with reading(path):
         is_folder = Path(path).is_dir()
     if is_folder:
         raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")
-    return diarize_channel(hear_channel(Path(path)), settings.speakers, speakers)
+    return diarize_channel(hear_channel(Path(path), raw), settings.speakers, speakers)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from talktrack.audio.mono import read_mono
+from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.refinement import resegment
 from talktrack.diarization.result import Diarization
 from talktrack.diarization.segmentation import find_changes, find_speech
@@ -31,8 +32,8 @@ _SCRAP_LOG_ODDS, _SCRAP_S = 4.5, 2.0
 """A few seconds that fit nobody are more often a laugh or a shout than another person."""
 
 
-def hear_channel(path: Path) -> Heard:
-    return listen(power_spectra(_noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S))))
+def hear_channel(path: Path, raw: RawFormat | None = None) -> Heard:
+    return listen(power_spectra(_noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S, raw))))
 
 
 def _noting_silence(blocks: Iterable[Floats]) -> Iterator[Floats]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import chain, pairwise
-from pathlib import Path
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
@@ -49,7 +48,7 @@ class _Strangers:
 
 
 def diarize_tracks(
-    path: Path,
+    recording: Recording,
     array: MicrophoneArray,
     settings: Settings,
     speakers: int | None,
@@ -57,7 +56,7 @@ def diarize_tracks(
     advance: Callable[[float], None],
 ) -> Diarization:
     log, strangers, duration_s = TurnLog(), _Strangers(), 0.0
-    with Recording(path, array) as recording:
+    with recording:
         tracker = Tracker(array, recording.sample_rate, settings)
         if not tracker.speakers:
             raise InputError("diarize needs speakers.enabled, and a tracker other than none")

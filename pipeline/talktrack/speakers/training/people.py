@@ -20,6 +20,7 @@ _LONGEST_S = 120.0
 _TOTAL_S = 4 * 3600.0
 """Of all people together, to bound the memory."""
 _SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".w64", ".rf64", ".sph"}
+_SUFFIXES |= {".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm"}
 _SPEEDS = (0.85, 1.18)
 _GATE = 0.02
 """Of the loud parts' amplitude: under it lies the recording's own, telltale noise."""
