@@ -1,6 +1,7 @@
 """The tracker: blocks of samples in, frames of tracks out."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from functools import cached_property
 
@@ -13,8 +14,8 @@ from talktrack.chains.stages import make_chain
 from talktrack.details import Inspector
 from talktrack.errors import InputError
 from talktrack.health.watch import Watch
-from talktrack.messages import DEAD, FILTER
-from talktrack.results import Fault, Frame
+from talktrack.messages import DEAD, FILTER, Step
+from talktrack.results import Details, Fault, Frame
 from talktrack.settings import Settings
 from talktrack.speakers.stage import SpeakerStage
 from talktrack.tdoa.frames import Framer
@@ -22,6 +23,9 @@ from talktrack.tdoa.setup import Setup
 from talktrack.tdoa.spectrum import Analyzer
 from talktrack.tracking.report import Reporter
 from talktrack.types import Complexes, Floats, Records
+
+_SETTLING_TIME_CONSTANTS = 3
+"""After so many, the smoothed GCCs have forgotten the audio before a splice."""
 
 
 class Tracker:
@@ -65,6 +69,8 @@ class Tracker:
         self._loss_ratio = settings.sensitivity
         self._talker_count = 0.0
         self._count_gain = framing.forgetting(settings.bank.count_memory_s)
+        self._latest_steps: deque[tuple[Complexes, Step]] = deque(maxlen=setup.search_frames)
+        self._settling_frames = 0
 
     def process(self, block: ArrayLike) -> list[Frame]:
         """The frames that `block`, (samples, channels) of floats or integers, completes."""
@@ -91,6 +97,24 @@ class Tracker:
         else:
             for _ in range(samples // self.hop_samples):
                 self.chain.coast()
+
+    def splice(self) -> None:
+        """Say that the next block is from another part of the recording, as after a seek.
+
+        Every track ends, and none starts while the old audio lingers, which is 0.15 s by default.
+        Speakers stay known, but may now be anywhere.
+        """
+        fading_s = _SETTLING_TIME_CONSTANTS * self.settings.tdoa.smoothing_s
+        self._settling_frames = round((self.settings.spectrum.frame_s + fading_s) / self.hop_s)
+        self._talker_count = 0.0
+        self._latest_steps.clear()
+        if self.speakers:
+            self.speakers.splice()
+
+    def latest_details(self) -> Details | None:
+        """The latest frame's, even without `details`. None before any frame, and after a splice."""
+        described = [self._inspector.describe(*step) for step in self._latest_steps]
+        return described[-1] if described else None
 
     @property
     def sensitivity(self) -> float:
@@ -139,6 +163,9 @@ class Tracker:
     def _step(self, time_s: float, transform: Complexes) -> Frame:
         spectrum = self.analyzer.analyze(transform)
         step = self.chain.step(spectrum, self._loss_ratio)
+        if self._settling_frames:
+            self._settling_frames -= 1
+            self.chain.filters["state"] = DEAD
         filters = np.ascontiguousarray(step.filters, FILTER)  # a chain of your own may give a view
         self._watch.listen(time_s, transform)
         tracks = self._reporter.report(filters) if self._watch.hears_azimuth else ()
@@ -146,6 +173,7 @@ class Tracker:
         self._talker_count += self._count_gain * (
             sum([t.active for t in tracks]) - self._talker_count
         )
+        self._latest_steps.append((transform, step))
         details = self._inspector.describe(transform, step) if self.details else None
         frame = Frame(
             time_s, tracks, round(100 * self._talker_count) / 100, details, self._watch.faults

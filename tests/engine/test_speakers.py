@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import scipy.signal
+import soundfile
 import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from pystoi import stoi
 from signals import RATE, active, gap_deg, plane_wave, voice
 
-from talktrack import Frame, Settings, Track, Tracker, demo
+from talktrack import Frame, Settings, Track, Tracker, demo, load_array
 from talktrack.beams import mvdr, vectors
 from talktrack.directions import axes
 from talktrack.evaluation.truth import read_truth_csv
@@ -48,6 +49,26 @@ def test_the_bundled_scenes_three_people_keep_their_speakers(circle, meeting):
         for turn in turns_of(Tracker(circle).process(meeting))
     }
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values()) - {None}) == 3
+
+
+def test_a_splice_is_no_change_of_seat(circle):
+    tracker, frames = Tracker(circle), []
+    for n, azimuth_deg in enumerate([0, 120, -100, 60]):
+        frames += tracker.process(conversation(circle, [(0.3, azimuth_deg, voice(3, n))], 3.3))
+        tracker.splice()
+    assert [turn.speaker_id for turn in turns_of(frames)] == [1, 1, 1, 1]
+    assert tracker.speakers.labeller.speakers[1].habit.moves == 0
+
+
+def test_a_jump_in_a_real_walk_makes_no_second_speaker(shared):
+    scene = shared / "scenes/real/av163-seq11-array1"
+    audio = soundfile.read(f"{scene}.flac")[0]
+    tracker = Tracker(load_array(f"{scene}.array.json"))
+    frames = tracker.process(audio[: 12 * RATE])
+    tracker.splice()
+    after = tracker.process(audio[28 * RATE :])
+    assert {turn.speaker_id for turn in turns_of(frames + after)} == {1}
+    assert min(gap_deg(t.azimuth_deg, -37) for frame in after for t in frame.tracks) > 45
 
 
 def test_people_who_swap_seats_are_known_and_the_correction_is_announced(circle):

@@ -195,6 +195,19 @@ def test_time_stays_true_over_lost_audio(circle, lost_s, ids):
     assert {track.track_id for track in active(frames)} == ids
 
 
+@pytest.mark.parametrize("method", ["k-srp", "ukf"])
+def test_no_track_outlasts_a_splice(circle, method):
+    tracker = Tracker(circle, RATE, Settings(tracker=method))
+    before = tracker.process(talk(circle, 25, duration_s=2.7)[:24000])
+    assert active(before[-1:])
+    tracker.splice()
+    assert tracker.latest_details() is None
+    after = tracker.process(talk(circle, 140, duration_s=2.7, seed=1)[16000:])
+    assert max(gap_deg(t.azimuth_deg, 140) for frame in after for t in frame.tracks) < 15
+    assert not {t.track_id for t in active(before)} & {t.track_id for t in active(after)}
+    assert np.diff([frame.time_s for frame in before + after]) == pytest.approx(0.016)
+
+
 def test_an_ignored_sector_has_no_track(circle):
     audio = talk(circle, 175, duration_s=2) + talk(circle, 40, duration_s=2, seed=1)
     frames = Tracker(circle, RATE, Settings(ignore_sectors_deg=[(160, -160)])).process(audio)

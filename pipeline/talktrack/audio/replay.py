@@ -22,6 +22,7 @@ class Replay:
     """Loses nothing: where computing is slow, the replay is.
 
     The stream's samples keep counting through a seek or a loop, as if the recording were spliced.
+    The notice after a seek says so, and the first block after a loop.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Replay:
         rate = self.sample_rate
         size = block_samples * min(math.ceil(self.speed), _LONGEST_BLOCK)
         blocks, count, position, due_s = self._blocks(0, size, 0), 0, 0, 0.0
+        spliced = False
         while True:
             with self._changed:
                 idle = self._paused or self._ended
@@ -78,19 +80,20 @@ class Replay:
                 if self._stopped:
                     return
                 if self._sought is not None:
+                    spliced |= self._sought != position
                     position, self._sought, self._ended = self._sought, None, False
                     blocks = self._blocks(position, size, count)
                 self._news = False
             if news:
-                yield self._notice(position)
-                due_s = time.monotonic()
+                yield self._notice(position)._replace(spliced=spliced)
+                due_s, spliced = time.monotonic(), False
             elif (samples := next(blocks, None)) is not None:
                 due_s += len(samples) / rate / self.speed
                 due_s = max(due_s, time.monotonic() - _CATCH_UP_S)
-                yield Block(samples, count, min(due_s, time.monotonic()), position / rate)
-                count, position = count + len(samples), position + len(samples)
+                yield Block(samples, count, min(due_s, time.monotonic()), position / rate, spliced)
+                count, position, spliced = count + len(samples), position + len(samples), False
             elif self.loop and position:
-                blocks, position = self._blocks(0, size, count), 0
+                blocks, position, spliced = self._blocks(0, size, count), 0, True
             else:
                 self._ended = True
                 yield self._notice(position)

@@ -24,6 +24,8 @@ class Block(NamedTuple):
     """When its last sample came, by `time.monotonic`."""
     position_s: float | None = None
     """In a replay, where its first sample lies in the recording."""
+    spliced: bool = False
+    """Whether it does not go on from the last block in the recording, as where a replay loops."""
 
     @property
     def end(self) -> int:
@@ -37,6 +39,8 @@ class Notice(NamedTuple):
     detail: str = ""
     """The cause and the fix, for a person."""
     position_s: float | None = None
+    spliced: bool = False
+    """Whether a replay has just jumped to `position_s`."""
 
 
 class Source(Protocol):
@@ -100,7 +104,7 @@ def gather(
 
 def _follows(before: Block, block: Block) -> bool:
     """Not after lost audio, or where a replay loops."""
-    return block.first == before.end and (block.position_s or 0) >= (before.position_s or 0)
+    return block.first == before.end and not block.spliced
 
 
 def _join(blocks: list[Block]) -> Block:

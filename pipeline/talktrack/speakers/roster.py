@@ -26,6 +26,8 @@ _LEAST_WAIT_S = 0.2
 _MEMORY_S = 120.0
 """Of a speaker's speech. Older speech fades, so that the voice may drift."""
 _DISPLACED_MOVE_CHANCE = 0.5
+_SPLICED_MOVE_CHANCE = 0.5
+"""That someone is elsewhere after a splice, which may stand for any length of time."""
 _SETTLED_RETURNS = 3
 """Once the known people have spoken again so often, a newcomer is half as likely."""
 
@@ -50,6 +52,8 @@ class Roster:
         self._last_id = 0
         self.corrections: list[Correction] = []
         """For the caller to take."""
+        self.spliced_s = -math.inf
+        """The time of the last frame before the latest splice."""
 
     def open(self, stretch: Stretch) -> None:
         self._open.append(stretch)
@@ -91,6 +95,8 @@ class Roster:
         if stretch.speaker_id is None or not stretch.statistics:
             return
         for speaker_id, speaker in self.speakers.items():
+            if self._is_across_splice(speaker, stretch.start_s):
+                continue  # the jump shows nothing of how people move
             near = nearness(speaker.last, stretch.first, self._settings)
             gap_s = stretch.start_s - speaker.last.time_s
             if speaker_id == stretch.speaker_id:
@@ -144,7 +150,12 @@ class Roster:
                 known[other.speaker_id] = Speaker(other.statistics, other.voice, other.last)
         return known
 
+    def _is_across_splice(self, speaker: Speaker, time_s: float) -> bool:
+        return speaker.last.time_s <= self.spliced_s < time_s
+
     def _move_chance(self, speaker: Speaker, time_s: float) -> float:
+        if self._is_across_splice(speaker, time_s):
+            return speaker.habit.move_chance(math.inf, _SPLICED_MOVE_CHANCE)
         usual = _DISPLACED_MOVE_CHANCE if speaker.displaced else self._settings.move_chance
         return speaker.habit.move_chance(time_s - speaker.last.time_s, usual)
 

@@ -36,14 +36,15 @@ class SpeakerStage:
     def __init__(self, setup: Setup, filters: int) -> None:
         self._framing, self._settings = setup.framing, setup.settings.speakers
         self._model = load_model(self._settings.model)
-        self.labeller: Labeller = Roster(self._model, self._settings)
+        self._roster = Roster(self._model, self._settings)
+        self.labeller: Labeller = self._roster
         self.separator = Separator(setup, filters)
         self._beamformer = Beamformer(setup, filters)
         self._followers: dict[int, Follower] = {}
         self._left_at: dict[int, int] = {}
         """The frames at which tracks just went: one may return, as from an ignored sector."""
         self._speech: list[Speech] = []
-        self._unbroken_from = 0
+        self._unbroken_from, self._time_s = 0, 0.0
         self._first_batch = _FIRST_BATCH_S / setup.framing.hop_s
         self._last_batch = min(_LAST_BATCH_S / setup.framing.hop_s, KEPT_FRAMES - 2 * CONTEXT - 1)
 
@@ -61,6 +62,7 @@ class SpeakerStage:
     def label(self, frame: Frame, audio: bool) -> Frame:
         """The frame with its tracks' speakers and, with `audio`, their sound."""
         time_s, tracks, corrections = frame.time_s, frame.tracks, self.labeller.corrections
+        self._time_s = time_s
         if [track.track_id for track in tracks] != list(self._followers):
             self._meet(time_s, tracks)
         elif not tracks:
@@ -91,6 +93,11 @@ class SpeakerStage:
     def interrupt(self) -> None:
         """Audio was lost, so each track's sound starts anew."""
         self._speech += self.flush()
+
+    def splice(self) -> None:
+        """The audio goes on from another part of the recording."""
+        self.interrupt()
+        self._roster.spliced_s = self._time_s
 
     def _meet(self, time_s: float, tracks: tuple[Track, ...]) -> None:
         """End the followers whose tracks are gone, and give each new track one."""

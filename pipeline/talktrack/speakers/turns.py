@@ -1,6 +1,7 @@
 """Who spoke when, gathered from a tracker's frames."""
 
 from collections import deque
+from itertools import takewhile
 
 from talktrack.results import Correction, Frame, Turn
 
@@ -16,6 +17,17 @@ class TurnLog:
     def turns(self) -> list[Turn]:
         """By their start. Those that go on end at the latest frame."""
         return sorted([*self._ended, *self._live.values()], key=lambda turn: turn.start_s)
+
+    def since(self, time_s: float) -> list[Turn]:
+        """Those that reach this time or a later one, by their start. Older ones cost nothing."""
+        ended = list(takewhile(lambda turn: turn.end_s >= time_s, reversed(self._ended)))
+        live = [turn for turn in self._live.values() if turn.end_s >= time_s]
+        return sorted([*reversed(ended), *live], key=lambda turn: turn.start_s)
+
+    def trim(self, most: int) -> None:
+        """Forget all but the latest `most` of the turns that have ended."""
+        while len(self._ended) > most:
+            self._ended.popleft()
 
     def add(self, frame: Frame) -> list[Turn]:
         """Returns the turns that are over at this frame."""
