@@ -69,18 +69,11 @@ async def listen(
 
 async def name_speaker(link: str, speaker_id: int, name: str) -> None:
     """Name a speaker for every client. An empty name takes it away. A refusal raises InputError."""
-    request = protocol.Name.parse({"speaker_id": speaker_id, "name": name}, "")
+    request = protocol.Name.parse({"speaker_id": speaker_id, "name": name, "request_id": 1}, "")
     async with _connection(_endpoint(link, "tracks", {"rate_hz": 1})) as websocket:
         await websocket.send(request.model_dump_json())
-        while not _has_name(_parse(await websocket.recv()), request):
+        while not isinstance(_parse(await websocket.recv()), protocol.Ack):
             pass
-
-
-def _has_name(message: protocol.ServerMessage | None, request: protocol.Name) -> bool:
-    if not isinstance(message, protocol.Speakers):
-        return False
-    names = {id_: s.name for s in message.speakers for id_ in (s.speaker_id, *s.merged_ids)}
-    return names.get(request.speaker_id, "") == request.name
 
 
 async def _reconnecting(url: str) -> AsyncGenerator[protocol.ServerMessage]:

@@ -14,7 +14,7 @@ from talktrack.audio.recorder import Recorder
 from talktrack.audio.replay import Replay
 from talktrack.audio.sources import Block, Notice, Source, gather
 from talktrack.errors import InputError
-from talktrack.results import Frame, Speech
+from talktrack.results import Details, Frame, Speech
 from talktrack.tracker import Tracker
 from talktrack_server import limits
 from talktrack_server.delivery.audience import Audience
@@ -41,7 +41,11 @@ class Publisher(Protocol):
 
     def publish(self, block: Block, lost_samples: int, frames: list[Frame]) -> None: ...
 
-    def publish_notice(self, notice: Notice, last_speech: tuple[Speech, ...]) -> None: ...
+    def publish_notice(
+        self, notice: Notice, last_speech: tuple[Speech, ...], details: Details | None
+    ) -> None: ...
+
+    def publish_splice(self, position_s: float, last_speech: tuple[Speech, ...]) -> None: ...
 
     def recording_failed(self, cause: str) -> None: ...
 
@@ -76,12 +80,16 @@ class Feed:
             self._recorder.close()
 
     def _run(self, items: Iterator[Block | Notice]) -> None:
-        publisher, expected = self._publisher, 0
+        publisher, tracker, expected = self._publisher, self._tracker, 0
         try:
             for item in gather(items, self._is_awaited):
+                if item.spliced:
+                    self._post(publisher.publish_splice, item.position_s, held_back(tracker))
+                    tracker.splice()
                 if isinstance(item, Notice):
-                    speech = held_back(self._tracker) if item.state in STOPPED else ()
-                    self._post(publisher.publish_notice, item, speech)
+                    speech = held_back(tracker) if item.state in STOPPED else ()
+                    details = tracker.latest_details() if item.state == "paused" else None
+                    self._post(publisher.publish_notice, item, speech, details)
                 else:
                     lost, expected = item.first - expected, item.end
                     self._post(publisher.publish, item, lost, self._track(item, lost))
@@ -89,7 +97,7 @@ class Feed:
         except Exception as error:
             if not isinstance(error, InputError):
                 _log.exception("The tracker failed.")
-            self._post(publisher.publish_notice, Notice("failed", str(error)), ())
+            self._post(publisher.publish_notice, Notice("failed", str(error)), (), None)
         self._post(publisher.finished.set)
 
     def _track(self, block: Block, lost_samples: int) -> list[Frame]:

@@ -17,9 +17,11 @@ QUEUED_EVENTS = 1000
 UNCONFIRMED_MESSAGES = 16
 """How many messages may be on their way to a client before it shows that it has read them."""
 
-TURNS = 1000
-"""Remembered for clients that come late: about an hour of a meeting."""
-SPEAKERS = 64
+TURNS = 25_000
+"""Remembered for clients that come late: about 20 hours of a meeting."""
+TURNS_PER_MESSAGE = 7000
+"""So that a message stays under the 1 MiB that many websocket libraries accept."""
+SPEAKERS = 256
 MERGED_IDS = 16
 """Per speaker."""
 NAME_CHARACTERS = 40

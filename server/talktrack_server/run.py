@@ -60,6 +60,8 @@ def run(
     with suppress(KeyboardInterrupt), _listen(access.host, port) as listener:
         compile_kernels(plan.array, plan.settings)
         service = Service(source, plan)
+        if service.replay and not plan.allow_audio:
+            access = access.guarding_audio()
         asyncio.run(_serve(service, access, listener, open_view))
         if service.narrator.status.state == "failed":
             raise InputError(service.narrator.status.detail)

@@ -10,7 +10,7 @@ from talktrack.audio.replay import Replay
 from talktrack.audio.sources import Block, Notice, Source
 from talktrack.beams.synthesis import check_overlap
 from talktrack.errors import InputError
-from talktrack.results import Frame, Speech
+from talktrack.results import Details, Frame, Speech
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
 from talktrack_server.delivery.audience import Audience
@@ -37,7 +37,7 @@ class Service:
         if plan.allow_audio:
             _check_audio(self._tracker)
         self.narrator = Narrator(
-            self._tracker, _describe(source), plan.rotate_deg, plan.allow_audio
+            self._tracker, _describe(source), plan.rotate_deg, plan.allow_audio, plan.check_command
         )
         self.audience = Audience[Outbox](self.narrator)
         self.push_clients = 0
@@ -84,14 +84,26 @@ class Service:
             self.audience.tell(frame, position_s)
         self.narrator.load.note(block, rate)
 
-    def publish_notice(self, notice: Notice, last_speech: tuple[Speech, ...]) -> None:
+    def publish_splice(self, position_s: float, last_speech: tuple[Speech, ...]) -> None:
+        self.audience.end_tracks(last_speech)
+        self.audience.announce(protocol.Splice(time_s=self.narrator.time_s, position_s=position_s))
+
+    def publish_notice(
+        self, notice: Notice, last_speech: tuple[Speech, ...], details: Details | None
+    ) -> None:
         if notice.state in ("disconnected", "silent"):
             _log.warning("%s.", notice.detail)
         elif notice.state == "running" and self.narrator.status.detail and not self.replay:
             _log.info("Audio is coming again.")
         if notice.state in STOPPED:
             self.audience.end_tracks(last_speech)
-        self.audience.announce(self.narrator.change_status(**notice._asdict()))
+        self.audience.announce(
+            self.narrator.change_status(
+                state=notice.state, detail=notice.detail, position_s=notice.position_s
+            )
+        )
+        self.narrator.add_details(details)
+        self.audience.send_snapshot(self.audience.clients)
 
     def recording_failed(self, cause: str) -> None:
         _log.warning("%s.", cause)

@@ -10,6 +10,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 import soundfile
@@ -70,6 +71,7 @@ class Server:
         self.link = process.stdout.readline().decode().strip()
         assert self.link, process.stderr.read().decode()
         self.address = self.link.split("/")[2]
+        self.prefix = urlsplit(self.link).path.rstrip("/")
         self.port = int(self.address.rpartition(":")[2])
 
     @contextmanager
@@ -101,7 +103,7 @@ class Server:
 
 @contextmanager
 def serving(*arguments, name="serve", prelude="", env=None, stdin=b""):
-    array = ["--array", demo.ARRAY] if name == "serve" else []
+    array = ["--array", demo.ARRAY] if name == "serve" and "--array" not in arguments else []
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     line = command(name, *array, "--port", 0, *arguments, prelude=prelude)
     with subprocess.Popen(line, env=env, bufsize=0, **pipes) as process:
@@ -175,14 +177,24 @@ def degrees_off():
 
 
 @pytest.fixture(scope="session")
-def program():
-    """The path of the first of these programs. Without one, CI fails and others skip."""
+def require():
+    """Where something is not installed, CI fails and others skip."""
+
+    def check(is_there, reason):
+        if not is_there:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def program(require):
+    """The path of the first of these programs."""
 
     def find(*names):
-        if path := next(filter(None, map(shutil.which, names)), None):
-            return path
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        return give_up(f"{names[0]} is not installed")
+        path = next(filter(None, map(shutil.which, names)), None)
+        require(path, f"{names[0]} is not installed")
+        return path
 
     return find
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import signal
 import socket
 import urllib.request
 from contextlib import aclosing
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from talktrack import demo
 from talktrack.errors import InputError
 from talktrack_server import limits, protocol
 from talktrack_server.client import listen
@@ -66,7 +68,7 @@ def test_a_token_guards_all_data(serve):
     for wrong in ("", "?token=", "?token=s3cret", "?token=%C3%A9"):
         for path in ("/v1/tracks", "/v1/push"):
             assert handshake(server, path + wrong) == 401
-        for path in ("/v1/state", "/v1/audio"):
+        for path in ("/v1/state", "/v1/audio", "/key/any/v1/state", "/key/any/v1/audio"):
             assert server.get(path + wrong)[0] == 401
     assert handshake(server, "/v1/tracks" + query) == 101
     for scheme in ("Bearer", "bearer"):
@@ -88,10 +90,48 @@ def test_the_demo_takes_its_token_from_the_environment_too(serve):
     assert (handshake(server), handshake(server, "/v1/tracks?token=from-compose")) == (401, 101)
 
 
-def test_the_browsers_command_line_has_no_token_and_its_link_works_once(serve):
-    server = serve("--open", "--token", "s3cret&more", env=os.environ | {"BROWSER": "echo %s"})
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGKILL])
+def test_a_replays_sound_needs_the_printed_link_and_leaves_no_copy(serve, tmp_path, stop):
+    server = serve(demo.AUDIO, "--paused", env=os.environ | {"TMPDIR": str(tmp_path)})
+    for path in ("/v1/audio", "/key/guessed/v1/audio", "/v1/audio?token=", "/v1/audio/"):
+        status, _, reason = server.get(path)
+        assert (status, b"link that serve printed" in reason) == (403, True)
+    status, _, whole = server.get(f"{server.prefix}/v1/audio")
+    assert (status, whole[:4]) == (200, b"RIFF")
+    assert server.prefix.split("/")[2] not in json.dumps(server.state())
+    # The tracks need no key, or an old one. A path may be appended to the link.
+    for prefix in ("", "/key/stale", server.prefix):
+        assert handshake(server, f"{prefix}/v1/tracks") == 101
+        assert server.get(f"{prefix}/v1/state")[0] == server.get(f"{prefix}/main.js")[0] == 200
+    assert server.link == f"http://{server.address}{server.prefix}/"
+    assert not list(tmp_path.iterdir())
+    server.finish(stop)
+    assert not list(tmp_path.iterdir())
+
+
+def test_allow_audio_opens_the_sound_to_all_in_any_range_of_bytes(serve, demo_pcm, tmp_path):
+    demo_pcm.tofile(tmp_path / "a.raw")
+    raw = tmp_path / "a.raw", "--format", "s16le", "--rate", 16000
+    server = serve(*raw, "--paused", "--allow-audio")
+    assert server.link == f"http://{server.address}/"
+    whole = server.get("/v1/audio")[2]
+    size = len(whole)
+    assert size == 44 + 2 * len(demo_pcm)
+    ranges = {"0-1": (0, 2), "100-299999": (100, 300_000), "7-": (7, size), "-5": (size - 5, size)}
+    for asked, (start, stop) in (ranges | {f"9-{2 * size}": (9, size)}).items():
+        status, headers, part = server.get("/v1/audio", Range=f"bytes={asked}")
+        assert (status, part) == (206, whole[start:stop])
+        assert headers["content-range"] == f"bytes {start}-{stop - 1}/{size}"
+    assert server.get("/v1/audio", Range=f"bytes={size}-")[0] == 416
+    assert server.get("/v1/audio", Range="bytes=0-1,5-6")[::2] == (200, whole)
+
+
+@pytest.mark.parametrize("arguments", [("--token", "s3cret&more"), (demo.AUDIO, "--paused")])
+def test_the_browsers_command_line_has_no_secret_and_its_link_works_once(serve, arguments):
+    server = serve("--open", *arguments, env=os.environ | {"BROWSER": "echo %s"})
     link = server.process.stdout.readline().decode().strip()
     assert "s3cret" not in link
+    assert "/key/" not in link
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link) as page:
         assert page.url == server.link
     assert server.get(urlsplit(link).path)[0] == server.get("/open/guessed")[0] == 403

@@ -1,12 +1,19 @@
 """The minutes and a listener, through corrections that a short recording does not bring."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from talktrack import Tracker, load_array
 from talktrack.errors import InputError
 from talktrack.results import Correction, Frame, Speech, Track
+from talktrack.speakers.turns import TurnLog
 from talktrack_server import limits, protocol
 from talktrack_server.narration.minutes import Minutes
+from talktrack_server.narration.narrator import Narrator
 from talktrack_server.narration.speech import Listener
 
 
@@ -44,18 +51,73 @@ def test_talk_time_outlasts_the_turns_and_follows_merges_with_the_name(monkeypat
     turns, _ = minutes.add(frame(60, {}, Correction(None, 0, 3, 2), Correction(None, 0, 2, 1)), 0)
     assert [turn.speaker_id for turn in turns.turns] == [1, 1, 1]
     assert listed(minutes) == [(1, "Bo", 15)]
+    assert minutes.speakers().speakers[0].other_names == ["Cy"]
     name(minutes, 3, "Late")
     assert listed(minutes) == [(1, "Late", 15)]
+    assert minutes.speakers().speakers[0].other_names == ["Bo"]
+    name(minutes, 1, "Al")
+    assert minutes.speakers().speakers[0].other_names == []
 
 
-def test_a_provisional_speaker_vanishes_unless_named_and_never_gives_the_name_away():
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_provisional_speakers_name_follows_their_turn_there_and_back(is_late):
+    """A user names the person who is heard. Left on the empty id, it made a second person."""
     minutes = Minutes()
     take_turns(minutes, [1])
     minutes.add(frame(10, {2: 2}), 0)
+    if not is_late:
+        name(minutes, 2, "Bo")
     minutes.add(frame(11, {2: 1}, Correction(2, 10, 2, 1)), 0)
-    assert listed(minutes) == [(1, "", 2)]
-    name(minutes, 2, "Bo")
-    assert listed(minutes) == [(1, "", 2), (2, "Bo", 0)]
+    if is_late:
+        name(minutes, 2, "Bo")
+    assert listed(minutes) == [(1, "Bo", 2)]
+    assert minutes.current_id(2) == 2  # a listener to 2 must not get all of 1's audio
+    minutes.add(frame(12, {2: 2}, Correction(2, 10, 1, 2)), 0)
+    assert listed(minutes) == [(1, "", 1), (2, "Bo", 2)]
+    assert minutes.speakers().speakers[0].provisional_ids == []
+
+
+@given(st.lists(st.tuples(st.integers(1, 3), st.integers(0, 4), st.integers(0, 3)), max_size=60))
+def test_the_running_totals_and_the_turns_sent_equal_the_whole_logs(steps):
+    """At each step a track falls silent or has a speaker, who may reach some frames back."""
+    minutes, log, speaking, told = Minutes(), TurnLog(), {}, {}
+    for time_s, (track_id, speaker_id, reach) in enumerate(steps, 1):
+        old = speaking.pop(track_id, None)
+        speaking |= {track_id: speaker_id} if speaker_id else {}
+        is_corrected = old and speaker_id not in (0, old) and reach
+        corrections = [Correction(track_id, time_s - reach, old, speaker_id)] * bool(is_corrected)
+        log.add(frame(time_s, speaking, *corrections))
+        for turns in minutes.add(frame(time_s, speaking, *corrections), 0)[:1]:
+            told |= {(turn.track_id, turn.start_s): turn.speaker_id for turn in turns.turns}
+        talk_s = Counter()
+        for turn in log.turns:
+            talk_s[turn.speaker_id] += turn.end_s - turn.start_s
+        assert {id_: seconds for id_, _, seconds in listed(minutes)} == talk_s
+        assert told == {(turn.track_id, turn.start_s): turn.speaker_id for turn in log.turns}
+
+
+def test_a_working_days_turns_are_kept_and_come_in_messages_that_any_library_accepts():
+    narrator = Narrator(Tracker(load_array("av163")), protocol.SourceInfo(kind="none"), 0.01, False)
+    take_turns(narrator.minutes, [11, 12, 13] * 5000, first_track=10_000)  # over 12 hours
+    hello, *rest = greeting = narrator.greet(0)
+    assert max(len(message.model_dump_json()) for message in greeting) < 1 << 20
+    turns = [turn for message in (*rest, hello) for turn in message.turns]
+    assert [turn.track_id for turn in turns] == list(range(10_000, 25_000))
+
+
+@pytest.mark.parametrize(
+    ("pasted", "cleaned"),
+    [
+        ("Ann\tLee\r\n", "Ann Lee"),
+        ("\u202aAnn \u200e Lee\u202c", "Ann Lee"),
+        ("\u2067שרה\u2069\u200f", "שרה"),
+        ("\x1b[2J", "[2J"),
+        ("علی\u200cرضا", "علی\u200cرضا"),  # noqa: RUF001 (this mark is part of the spelling)
+        ("\u200e" + "x" * 40, "x" * 40),
+    ],
+)
+def test_a_pasted_name_is_cleaned(pasted, cleaned):
+    assert protocol.Name(speaker_id=1, name=pasted).name == cleaned
 
 
 def test_a_correction_cuts_a_long_turn_where_it_begins():
@@ -69,14 +131,14 @@ def test_a_correction_cuts_a_long_turn_where_it_begins():
     ]
 
 
-def test_speakers_are_bounded_and_the_named_stay():
+def test_speakers_are_bounded_and_the_named_and_the_talkative_stay():
     minutes = Minutes()
-    take_turns(minutes, [1, 2])
+    take_turns(minutes, [1, 2, 2, 3])
     name(minutes, 1, "Al")
-    take_turns(minutes, range(3, limits.SPEAKERS + 2), first_track=3)
-    assert [id_ for id_, *_ in listed(minutes)] == [1, *range(3, limits.SPEAKERS + 2)]
-    with pytest.raises(InputError, match="no speaker 2"):
-        name(minutes, 2, "Bo")
+    take_turns(minutes, range(4, limits.SPEAKERS + 2), first_track=5)
+    assert [id_ for id_, *_ in listed(minutes)] == [1, 2, *range(4, limits.SPEAKERS + 2)]
+    with pytest.raises(InputError, match="no speaker 3"):
+        name(minutes, 3, "Bo")
 
 
 def test_a_listener_gets_each_piece_once_however_the_label_wavers_and_follows_a_merge():

@@ -1,6 +1,8 @@
 import io
 import json
 import signal
+import subprocess
+import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +25,22 @@ def test_the_published_schema_is_current_and_a_track_has_the_csv_columns(bare_se
     hint = "run  python -m talktrack_server.protocol > docs/protocol.schema.json"
     assert json.loads(bare_server.get("/v1/schema")[2]) == SCHEMA, hint
     assert tuple(protocol.Track.model_fields) == COLUMNS
+
+
+def test_the_schema_loads_in_ajvs_strict_mode_and_tells_good_messages_from_bad(
+    bare_server, program, require
+):
+    ajv = Path(sys.prefix, "node_modules/ajv/dist/2020.js")
+    require(ajv.exists(), f"Ajv is not installed: npm install --no-save --prefix {sys.prefix} ajv")
+    script = """
+        const [schema, ...messages] = JSON.parse(require("fs").readFileSync(0));
+        const ajv = new (require(process.argv[1]))({ strict: true }).addSchema(schema, "v1");
+        const checks = [ajv.getSchema("v1"), ajv.getSchema("v1#/$defs/ClientMessage")];
+        console.log(JSON.stringify(messages.map((message) => checks.map((is) => is(message)))));
+    """
+    given = json.dumps([SCHEMA, bare_server.state(), {"type": "play"}, {"type": "frame"}])
+    printed = subprocess.check_output([program("node"), "-e", script, ajv], input=given, text=True)
+    assert json.loads(printed) == [[True, False], [False, True], [False, False]]
 
 
 def test_a_whole_replay(serve, demo_rows, demo_pcm, tmp_path):
@@ -149,16 +167,56 @@ def test_the_demo_loops_seeks_and_pauses_while_time_only_grows(serve, demo_pcm):
         steps = [b["time_s"] - a["time_s"] for a, b in pairwise(client.all("frame"))]
         assert np.allclose(steps, 0.016)
 
-        sound, rate = soundfile.read(io.BytesIO(server.get("/v1/audio")[2]))
+        sound, rate = soundfile.read(io.BytesIO(server.get(f"{server.prefix}/v1/audio")[2]))
         assert rate == 16000
         assert np.corrcoef(sound, demo_pcm[:, 0])[0, 1] > 0.9999
-        assert server.get("/v1/audio", Range="bytes=100-199")[0] == 206
 
         status, errors = server.finish(signal.SIGTERM)
         with pytest.raises(ConnectionClosed) as closed:
             client.until("nothing")
     assert (status, closed.value.rcvd.code) == (0, 1012)
     assert "Traceback" not in errors
+
+
+def test_tracks_end_at_every_seek_and_loop_and_a_pause_has_its_details(serve, demo_pcm, tmp_path):
+    soundfile.write(tmp_path / "a.wav", demo_pcm[: 7 * 16000], 16000)  # it ends in mid-sentence
+    server = serve(tmp_path / "a.wav", "--paused", "--loop", "--speed", 2)
+    with server.client() as client:
+        client.send("play")
+        client.until("frame", lambda frame: any(track["active"] for track in frame["tracks"]))
+        client.send("pause")
+        paused = client.until("status", state="paused")
+        last = client.all("frame")[-1]
+        with server.client(f"/v1/tracks?{DETAILS}") as late:  # nobody wanted details until now
+            snapshot = late.until("snapshot")
+            assert (snapshot["number"], snapshot["tracks"]) == (last["number"], last["tracks"])
+            end = round(last["position_s"] * 16000)
+            windowed = demo_pcm[end - 512 : end] / 32768 * np.hanning(512)[:, None]
+            levels_dbfs = 10 * np.log10(np.mean(windowed**2, axis=0) / (3 / 8))
+            assert np.allclose(snapshot["levels_dbfs"], levels_dbfs, atol=1)
+
+            client.send("seek", position_s=5.5)
+            assert late.until("splice", position_s=5.5)["time_s"] == paused["time_s"]
+            late.until("load")
+            assert len(late.all("snapshot")) == 1
+        assert server.state()["tracks"] == []
+        client.send("play")
+        client.until("splice", position_s=0)
+        client.until("frame", lambda frame: frame["position_s"] > 1)
+    assert client.all("snapshot") == []
+    alive, ended, lives_at_loop = set(), set(), False
+    for message in client.seen:
+        if message["type"] == "track_start":
+            assert message["track"]["track_id"] not in ended
+            alive.add(message["track"]["track_id"])
+        elif message["type"] == "track_end":
+            alive.remove(message["track"]["track_id"])
+            ended.add(message["track"]["track_id"])
+        elif message["type"] == "splice":
+            assert not alive
+        elif message["type"] == "frame" and message["position_s"] > 6.9:
+            lives_at_loop = bool(alive)
+    assert lives_at_loop
 
 
 def test_a_damaged_recording_is_named(serve, tmp_path):

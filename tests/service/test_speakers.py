@@ -172,9 +172,10 @@ def test_names_reach_everyone_and_the_example_logs_them(meeting):
     with server.client() as other:
         asyncio.run(name_speaker(server.link, 1, " Host "))
         assert other.until("speakers")["speakers"][0]["name"] == "Host"
-        for name, cause in (("x" * 41, "at most 40"), ("\x1b[2J", "control characters")):
-            other.send("name", speaker_id=1, name=name)
-            assert cause in other.until("error")["detail"]
+        other.send("name", speaker_id=1, name="x" * 41)
+        assert "at most 40" in other.until("error")["detail"]
+        other.send("name", speaker_id=999, name="Nobody", request_id=7)
+        assert "no speaker 999" in other.until("error", request_id=7)["detail"]
     with pytest.raises(InputError, match="no speaker 999"):
         asyncio.run(name_speaker(server.link, 999, "Nobody"))
 

@@ -1,6 +1,7 @@
 """The clients of one tracker: what they want between them, and what each one is sent."""
 
 import math
+from collections.abc import Iterable
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from talktrack.errors import InputError
@@ -48,6 +49,7 @@ class Audience(Generic[Client]):
         rate_hz = selection.rate_hz and selection.rate_hz / self._narrator.source.speed
         self.clients[client] = _Wish(rate_hz, selection.details)
         self._tally_wishes()
+        self.send_snapshot([client])
 
     def remove(self, client: Client) -> None:
         del self.clients[client]
@@ -76,8 +78,17 @@ class Audience(Generic[Client]):
                     texts[details] = self._narrator.frame_json(details, position_s)
                 client.put_frame(texts[details])
 
+    def send_snapshot(self, clients: Iterable[Client]) -> None:
+        """In a pause no frame comes, so those who want details get the last one again."""
+        narrator = self._narrator
+        for client in clients if narrator.has_snapshot else ():
+            if details := self.clients[client].details:
+                client.put_event(
+                    narrator.frame_json(details, narrator.status.position_s, "snapshot")
+                )
+
     def end_tracks(self, last_speech: tuple[Speech, ...]) -> None:
-        """For when the audio stops."""
+        """For when the audio stops or jumps."""
         self._send_speech(Frame(self._narrator.time_s, (), speech=last_speech))
         self.announce(*self._narrator.end_tracks())
 

@@ -1,11 +1,12 @@
 """The minutes of one run: who spoke when, for how long in all, and under what name."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from talktrack.errors import InputError
 from talktrack.output.rotation import rotate_azimuth
-from talktrack.results import Frame, Turn
+from talktrack.results import Correction, Frame, Turn
 from talktrack.speakers.turns import TurnLog
 from talktrack_server import limits, protocol
 
@@ -15,72 +16,90 @@ _Turns = dict[tuple[int | None, float], tuple[Turn, bool]]
 
 @dataclass
 class _Person:
-    name: str = ""
-    earlier_talk_s: float = 0.0
-    """In turns too old for the log."""
+    """What is known of one speaker."""
+
+    names: dict[int, str] = field(default_factory=dict)
+    """By the speaker id to which each was given. The first is the one in use."""
+    ended_turns: int = 0
+    ended_talk_s: float = 0.0
+    """Of the turns that have ended, including those that the log has forgotten."""
     heard_s: float = 0.0
     merged_ids: list[int] = field(default_factory=list)
+    provisional_ids: list[int] = field(default_factory=list)
+
+    def inherit(self, other: "_Person") -> None:
+        """Take over the names, and the ids that lead to them."""
+        self.names |= other.names
+        self.merged_ids = [*self.merged_ids, *other.merged_ids][-limits.MERGED_IDS :]
+        self.provisional_ids = [*self.provisional_ids, *other.provisional_ids][-limits.MERGED_IDS :]
 
 
 class Minutes:
+    """A run's turns and speakers. A frame costs the same however long the run has been."""
+
     def __init__(self) -> None:
-        self._log, self._time_s = TurnLog(limits.TURNS), 0.0
+        self._log, self._time_s = TurnLog(), 0.0
         self._speaking: dict[int, int | None] = {}
         """The speaker of each active track."""
-        self._told: _Turns = {}
         self._people: defaultdict[int, _Person] = defaultdict(_Person)
 
     def add(self, frame: Frame, rotate_deg: float) -> list[protocol.Event]:
         """Nothing, unless a turn begins, ends or is corrected at this frame."""
+        speaking = {t.track_id: t.speaker_id for t in frame.tracks if t.active}
+        is_news = speaking != self._speaking or bool(frame.corrections)
+        since_s = min([self._time_s, *(correction.since_s for correction in frame.corrections)])
+        before = self._turns(since_s) if is_news else {}
         self._log.add(frame)
-        before, self._time_s = self._speaking, frame.time_s
-        self._speaking = {t.track_id: t.speaker_id for t in frame.tracks if t.active}
-        if self._speaking == before and not frame.corrections:
+        self._speaking, self._time_s = speaking, frame.time_s
+        if not is_news:
             return []
-        told, self._told = self._told, self._turns()
-        for key in told.keys() - self._told.keys():
-            turn, _ = told[key]
-            if turn.speaker_id and turn.speaker_id in self._people:
-                self._people[turn.speaker_id].earlier_talk_s += turn.end_s - turn.start_s
+        after = self._turns(since_s)
+        changed = [entry for key, entry in after.items() if before.get(key) != entry]
+        self._tally((entry for key, entry in before.items() if after.get(key) != entry), -1)
+        self._tally(changed, 1)
         for correction in frame.corrections:
-            if correction.track_id is None and correction.old_speaker_id:
-                self._merge(correction.old_speaker_id, correction.speaker_id)
-        changed = [entry for key, entry in self._told.items() if told.get(key) != entry]
-        for turn, _ in changed:
-            if turn.speaker_id:
-                person = self._people[turn.speaker_id]
-                person.heard_s = max(person.heard_s, turn.end_s)
+            self._follow(correction)
+        self._reinstate()
         self._forget()
         turns = [_describe(*entry, rotate_deg) for entry in changed]
         return [protocol.Turns(time_s=frame.time_s, turns=turns), self.speakers()]
 
     def turns(self, since_s: float, rotate_deg: float) -> list[protocol.Turn]:
-        entries = self._turns().values()
-        return [_describe(*entry, rotate_deg) for entry in entries if entry[0].end_s >= since_s]
+        return [_describe(*entry, rotate_deg) for entry in self._turns(since_s).values()]
 
     def speakers(self) -> protocol.Speakers:
-        """An id that a correction has left with no turn is left out, unless it has a name."""
-        talk_s = {id_: p.earlier_talk_s for id_, p in self._people.items() if p.earlier_talk_s}
-        for turn in self._log.turns:
-            if turn.speaker_id:
-                talk_s[turn.speaker_id] = talk_s.get(turn.speaker_id, 0) + turn.end_s - turn.start_s
-        speakers = [
-            protocol.Speaker(
-                speaker_id=id_,
-                name=person.name,
-                talk_s=round(talk_s.get(id_, 0), 3),
-                merged_ids=person.merged_ids,
+        ongoing = [turn for turn, goes_on in self._turns(self._time_s).values() if goes_on]
+        speakers = []
+        for id_, person in sorted(self._people.items()):
+            name, *other_names = dict.fromkeys(person.names.values()) or [""]
+            ongoing_s = sum(turn.end_s - turn.start_s for turn in ongoing if turn.speaker_id == id_)
+            speakers.append(
+                protocol.Speaker(
+                    speaker_id=id_,
+                    name=name,
+                    talk_s=round(max(person.ended_talk_s, 0) + ongoing_s, 3),
+                    merged_ids=person.merged_ids,
+                    provisional_ids=person.provisional_ids,
+                    other_names=other_names,
+                )
             )
-            for id_, person in sorted(self._people.items())
-            if id_ in talk_s or person.name
-        ]
         return protocol.Speakers(time_s=self._time_s, speakers=speakers)
 
     def name(self, request: protocol.Name) -> protocol.Speakers:
-        speaker_id = self.current_id(request.speaker_id)
-        if speaker_id not in self._people:
-            raise InputError(f"there is no speaker {speaker_id}: name one that has spoken")
-        self._people[speaker_id].name = request.name
+        """Whoever uses an old id has not seen the speaker's present names, so those are kept."""
+        given_id = request.speaker_id
+        owners = (
+            (id_, person)
+            for id_, person in self._people.items()
+            if given_id in (id_, *person.merged_ids, *person.provisional_ids)
+        )
+        if not (owner := next(owners, None)):
+            raise InputError(f"there is no speaker {given_id}: name one that has spoken")
+        speaker_id, person = owner
+        others = {id_: name for id_, name in person.names.items() if id_ != given_id}
+        person.names = {given_id: request.name} if request.name else {}
+        if request.name and given_id != speaker_id:
+            person.names |= others
         return self.speakers()
 
     def current_id(self, speaker_id: int) -> int:
@@ -88,28 +107,56 @@ class Minutes:
         heirs = (id_ for id_, person in self._people.items() if speaker_id in person.merged_ids)
         return next(heirs, speaker_id)
 
-    def _turns(self) -> _Turns:
+    def _turns(self, since_s: float) -> _Turns:
         return {
             (turn.track_id, turn.start_s): (
                 turn,
                 turn.end_s == self._time_s and turn.track_id in self._speaking,
             )
-            for turn in self._log.turns
+            for turn in self._log.since(since_s)
         }
 
-    def _merge(self, gone_id: int, kept_id: int) -> None:
-        gone, kept = self._people.pop(gone_id, _Person()), self._people[kept_id]
-        kept.name = kept.name or gone.name
-        kept.earlier_talk_s += gone.earlier_talk_s
-        kept.merged_ids = [*kept.merged_ids, *gone.merged_ids, gone_id][-limits.MERGED_IDS :]
+    def _tally(self, entries: Iterable[tuple[Turn, bool]], sign: int) -> None:
+        """Add these turns to their speakers' totals, or with a sign of -1 take them off."""
+        for turn, ongoing in entries:
+            if turn.speaker_id:
+                person = self._people[turn.speaker_id]
+                person.heard_s = max(person.heard_s, turn.end_s)
+                if not ongoing:
+                    person.ended_turns += sign
+                    person.ended_talk_s += sign * (turn.end_s - turn.start_s)
+
+    def _has_turns(self, speaker_id: int) -> bool:
+        return bool(self._people[speaker_id].ended_turns) or speaker_id in self._speaking.values()
+
+    def _follow(self, correction: Correction) -> None:
+        """A speaker who is merged, or left with no turn, passes all on to whoever got the turns."""
+        old_id, is_merge = correction.old_speaker_id, correction.track_id is None
+        if not old_id or (not is_merge and self._has_turns(old_id)):
+            return
+        gone, heir = self._people.pop(old_id, _Person()), self._people[correction.speaker_id]
+        (gone.merged_ids if is_merge else gone.provisional_ids).append(old_id)
+        heir.inherit(gone)
+        heir.ended_turns += gone.ended_turns
+        heir.ended_talk_s += gone.ended_talk_s
+
+    def _reinstate(self) -> None:
+        """A provisional speaker who gets a turn back is listed again, and takes their name back."""
+        for heir in self._people.values():
+            for id_ in self._people.keys() & heir.provisional_ids:
+                heir.provisional_ids.remove(id_)
+                if name := heir.names.pop(id_, ""):
+                    self._people[id_].names = {id_: name} | self._people[id_].names
 
     def _forget(self) -> None:
-        """Whoever has no name and spoke longest ago goes first, and never one who speaks now."""
+        """The unnamed go first, by how little and how long ago they spoke. Who speaks now stays."""
 
         def claim(speaker_id: int) -> tuple[bool, bool, float]:
             person = self._people[speaker_id]
-            return speaker_id in self._speaking.values(), bool(person.name), person.heard_s
+            silence_per_talk = (self._time_s - person.heard_s) / max(person.ended_talk_s, 1e-3)
+            return speaker_id in self._speaking.values(), bool(person.names), -silence_per_talk
 
+        self._log.trim(limits.TURNS)
         while len(self._people) > limits.SPEAKERS:
             del self._people[min(self._people, key=claim)]
 

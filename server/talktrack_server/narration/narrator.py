@@ -8,10 +8,10 @@ from pydantic_core import to_json
 
 from talktrack.output.rotation import rotate_azimuth, rotate_frame, rotate_map, rotate_points
 from talktrack.output.tables import row
-from talktrack.results import Candidate, Frame
+from talktrack.results import Candidate, Details, Frame
 from talktrack.tracker import Tracker
 from talktrack.types import Floats
-from talktrack_server import protocol
+from talktrack_server import limits, protocol
 from talktrack_server.narration.load import LoadMeter
 from talktrack_server.narration.minutes import Minutes
 
@@ -23,9 +23,15 @@ class Narrator:
     """Holds what a new client must be told, and numbers the frames."""
 
     def __init__(
-        self, tracker: Tracker, source: protocol.SourceInfo, rotate_deg: float, audio_allowed: bool
+        self,
+        tracker: Tracker,
+        source: protocol.SourceInfo,
+        rotate_deg: float,
+        audio_allowed: bool,
+        check_command: str = "",
     ) -> None:
         self.array, self.source, self.sensitivity = tracker.array, source, tracker.sensitivity
+        self._initial_sensitivity, self._check_command = tracker.sensitivity, check_command
         self.minutes = Minutes() if tracker.speakers else None
         self.audio_allowed = audio_allowed
         self.rotate_deg = rotate_azimuth(rotate_deg, 0)
@@ -39,26 +45,38 @@ class Narrator:
     def time_s(self) -> float:
         return self._frame.time_s
 
-    def hello(self, turns_since_s: float | None = None) -> protocol.Hello:
-        hello = protocol.Hello(
+    @property
+    def has_snapshot(self) -> bool:
+        """Whether a replay stands paused at its newest frame, and has not jumped since."""
+        return self.status.state == "paused" and self._frame.details is not None
+
+    def greet(self, turns_since_s: float | None) -> list[protocol.Hello | protocol.Turns]:
+        """A hello with the newest of the turns asked for, and then any that do not fit in it."""
+        hello, most = self.hello(), limits.TURNS_PER_MESSAGE
+        if not self.minutes or turns_since_s is None:
+            return [hello]
+        turns = self.minutes.turns(turns_since_s, self.rotate_deg)
+        earlier, hello.turns = turns[:-most], turns[-most:]
+        parts = (earlier[first : first + most] for first in range(0, len(earlier), most))
+        return [hello, *(protocol.Turns(time_s=self.time_s, turns=part) for part in parts)]
+
+    def hello(self) -> protocol.Hello:
+        return protocol.Hello(
             run_id=self._run_id,
             time_zero_unix_s=self.load.time_zero_unix_s,
             frame_rate_hz=round(1 / self._hop_s, 6),
             array=self._geometry(),
             source=self.source,
             sensitivity=self.sensitivity,
+            initial_sensitivity=self._initial_sensitivity,
             rotate_deg=self.rotate_deg,
             status=self.status,
             tracks=self._tracks(self._frame),
             faults=self._faults(),
             time_s=self.time_s,
+            speakers=self.minutes.speakers().speakers if self.minutes else None,
             audio_allowed=self.audio_allowed,
         )
-        if self.minutes:
-            hello.speakers = self.minutes.speakers().speakers
-            if turns_since_s is not None:
-                hello.turns = self.minutes.turns(turns_since_s, self.rotate_deg)
-        return hello
 
     def advance(self, frame: Frame) -> list[protocol.Event]:
         """Go on to this frame. Returns any change of faults, of tracks and of speakers."""
@@ -73,14 +91,24 @@ class Narrator:
         return [protocol.Faults(time_s=frame.time_s, faults=self._faults()), *self._changes(before)]
 
     def end_tracks(self) -> list[protocol.Event]:
-        """For when the audio stops."""
-        before, self._frame = self._frame, self._frame._replace(tracks=(), corrections=())
+        """For when the audio stops or jumps."""
+        before, self._frame = self._frame, Frame(self.time_s, (), faults=self._frame.faults)
+        self._candidates.clear()
         return self._changes(before)
 
-    def frame_json(self, details: frozenset[protocol.Detail], position_s: float | None) -> str:
+    def add_details(self, details: Details | None) -> None:
+        """To the newest frame, which has none if no client wanted any at the time."""
+        self._frame = self._frame._replace(details=self._frame.details or details)
+
+    def frame_json(
+        self,
+        details: frozenset[protocol.Detail],
+        position_s: float | None,
+        kind: Literal["frame", "snapshot"] = "frame",
+    ) -> str:
         """The newest frame as a `protocol.Frame`, whose checks would cost more than the text."""
         frame = rotate_frame(self._frame, self.rotate_deg)
-        values: dict[str, object] = {"type": "frame", "number": self._number}
+        values: dict[str, object] = {"type": kind, "number": self._number}
         values["time_s"] = frame.time_s
         if position_s is not None:
             values["position_s"] = position_s
@@ -107,7 +135,11 @@ class Narrator:
         return [protocol.Track.model_validate(row(frame, track)) for track in tracks]
 
     def _faults(self) -> list[protocol.Fault]:
-        return [protocol.Fault.model_validate(fault._asdict()) for fault in self._frame.faults]
+        commands = {"geometry": self._check_command}
+        return [
+            protocol.Fault(**fault._asdict(), command=commands.get(fault.kind, ""))
+            for fault in self._frame.faults
+        ]
 
     def _changes(self, before: Frame) -> list[protocol.Event]:
         """In an order in which a correction covers all before it, and nothing after."""

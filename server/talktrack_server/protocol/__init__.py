@@ -3,6 +3,7 @@
 from talktrack_server.protocol.json_schema import schema
 from talktrack_server.protocol.messages import (
     SERVER_MESSAGE,
+    Ack,
     Candidate,
     Close,
     Conventions,
@@ -17,7 +18,9 @@ from talktrack_server.protocol.messages import (
     Load,
     ServerMessage,
     ServiceState,
+    Snapshot,
     SourceInfo,
+    Splice,
     Status,
     Track,
     TrackEvent,
@@ -44,6 +47,7 @@ from talktrack_server.protocol.speakers import Correction, Speaker, Speakers, Sp
 __all__ = [
     "CLIENT_MESSAGE",
     "SERVER_MESSAGE",
+    "Ack",
     "Candidate",
     "ClientMessage",
     "Close",
@@ -66,10 +70,12 @@ __all__ = [
     "Selection",
     "ServerMessage",
     "ServiceState",
+    "Snapshot",
     "SourceInfo",
     "Speaker",
     "Speakers",
     "Speech",
+    "Splice",
     "Start",
     "Status",
     "Subscribe",

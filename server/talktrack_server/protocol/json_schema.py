@@ -14,6 +14,8 @@ def schema() -> dict[str, Any]:
         [("server", "validation", SERVER_MESSAGE), ("client", "validation", CLIENT_MESSAGE)]
     )
     definitions["$defs"]["ClientMessage"] = roots["client", "validation"]
+    for root in roots.values():
+        del root["discriminator"]  # OpenAPI's keyword, which strict validators refuse
     for definition in definitions["$defs"].values():
         if "type" in definition.get("properties", ()):  # a default in Python, but not on the wire
             definition["required"] = sorted({"type", *definition.get("required", ())})

@@ -55,8 +55,10 @@ class Candidate(Record):
     is_speaker: bool
 
 
-class Frame(Record):
-    type: Literal["frame"] = "frame"
+class _Moment(Record):
+    """The keys that a frame and a snapshot share."""
+
+    type: str
     number: int
     """Counted from 0. A jump means frames that this client did not want, or was too slow for."""
     time_s: float
@@ -71,6 +73,18 @@ class Frame(Record):
     """On request: those of the last 0.06 s."""
     levels_dbfs: list[float] | None = None
     """On request: each microphone's level, in the order of the hello's array."""
+
+
+class Frame(_Moment):
+    """The tracks at one hop."""
+
+    type: Literal["frame"] = "frame"
+
+
+class Snapshot(_Moment):
+    """The frame at which a replay stands paused, once more, for clients that ask for details."""
+
+    type: Literal["snapshot"] = "snapshot"
 
 
 class TrackEvent(Record):
@@ -90,6 +104,16 @@ class Gap(Record):
     duration_s: float
 
 
+class Splice(Record):
+    """A replay has jumped, at a seek or a loop. Every track has ended, and time_s goes on."""
+
+    type: Literal["splice"] = "splice"
+    time_s: float
+    """Of the last frame before the jump."""
+    position_s: float
+    """Where in the recording the audio goes on."""
+
+
 class Fault(Record):
     """Something wrong with the microphones, or with the array's description."""
 
@@ -101,6 +125,8 @@ class Fault(Record):
     """Whether the tracker does without those channels meanwhile."""
     message: str
     """The cause and the fix, for a person."""
+    command: str = ""
+    """Where there is one, the command that finds the fix, to run in the server's folder."""
 
 
 class Faults(Record):
@@ -199,6 +225,8 @@ class Hello(Record):
     array: Geometry
     source: SourceInfo
     sensitivity: float
+    initial_sensitivity: float | None = None
+    """What the run began with, before any client's tune."""
     rotate_deg: float
     status: Status
     tracks: list[Track]
@@ -210,7 +238,7 @@ class Hello(Record):
     speakers: list[Speaker] | None = None
     """Those heard so far. Null with speakers off."""
     turns: list[Turn] = Field(default_factory=list)
-    """Only those that the URL's turns_since_s asks for, by their start."""
+    """Only those that the URL's turns_since_s asks for, by their start: the newest 7,000."""
     audio_allowed: bool = False
     """Whether a client may ask for speech."""
 
@@ -220,6 +248,15 @@ class Error(Record):
 
     type: Literal["error"] = "error"
     detail: str
+    request_id: int | None = None
+    """That of the request, if it had one and could be read."""
+
+
+class Ack(Record):
+    """A request that had a request_id was obeyed. The events that it caused came first."""
+
+    type: Literal["ack"] = "ack"
+    request_id: int
 
 
 class ServiceState(Hello):
@@ -229,8 +266,8 @@ class ServiceState(Hello):
 
 
 SpeakerEvent = Correction | Turns | Speakers | Speech
-Event = TrackEvent | SpeakerEvent | Gap | Faults | Status | Tuning | Load | Error
-ServerMessage = Hello | Frame | Event
+Event = TrackEvent | SpeakerEvent | Gap | Splice | Faults | Status | Tuning | Load | Error | Ack
+ServerMessage = Hello | Frame | Snapshot | Event
 
 SERVER_MESSAGE: TypeAdapter[ServerMessage] = TypeAdapter(
     Annotated[ServerMessage, Field(discriminator="type")]

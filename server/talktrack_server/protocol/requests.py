@@ -19,8 +19,10 @@ Rotation = Annotated[float, Field(ge=-360, le=360)]
 SpeakerId = Annotated[int, Field(ge=1, lt=2**53)]
 Voices = SpeakerId | Literal["all"]
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-"""These would command a terminal, break a log's line, or reverse the text that follows."""
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
+)
+"""These come unseen with pasted text, and could command a terminal or reverse what follows."""
 
 
 class Selection(Document):
@@ -61,14 +63,17 @@ class Name(Document):
     type: Literal["name"] = "name"
     speaker_id: SpeakerId
     name: str = Field(max_length=limits.NAME_CHARACTERS)
-    """One line of text. An empty one takes the name away."""
+    """It is cleaned to one line of text. An empty one takes the name away."""
+    request_id: int | None = Field(default=None, ge=0, lt=2**53)
+    """Any number, which comes back to this client in an ack or an error."""
 
-    @field_validator("name")
+    @field_validator("name", mode="before")
     @classmethod
-    def _one_line(cls, name: str) -> str:
-        if _CONTROLS.search(name):
-            raise ValueError("give one line of text, with no control characters")
-        return name.strip()
+    def _clean(cls, name: object) -> object:
+        if not isinstance(name, str):
+            return name
+        words = (_CONTROLS.sub("", word) for word in name.split())
+        return " ".join(filter(None, words))
 
 
 class Tune(Document):

@@ -4,6 +4,7 @@ import base64
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from talktrack import results
 from talktrack.types import Floats
@@ -57,6 +58,10 @@ class Speaker(Record):
     """The length of all their turns in this run, up to the message's time_s."""
     merged_ids: list[int]
     """Speakers that turned out to be this one."""
+    provisional_ids: list[int] = Field(default_factory=list)
+    """Speakers whose only turns were corrected to this one. Unlike merged ones, they may return."""
+    other_names: list[str] = Field(default_factory=list)
+    """The further names that came with those ids, until a client names this speaker anew."""
 
 
 class Speakers(Record):

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Response, WebSocket, WebSocketDisconnect
+from fastapi import FastAPI, HTTPException, Request, Response, WebSocket, WebSocketDisconnect
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from talktrack.errors import InputError
@@ -31,7 +31,7 @@ def create_app(service: Service, access: Access) -> Gate:
     app.add_middleware(
         CORSMiddleware, allow_origins=access.origins, allow_headers=["authorization"]
     )
-    preview = service.replay and Preview(service.replay.recording.path, service.plan.array)
+    preview = service.replay and Preview(service.replay.recording, service.plan.array)
 
     @app.get("/healthz")
     async def health() -> JSONResponse:
@@ -56,11 +56,11 @@ def create_app(service: Service, access: Access) -> Gate:
         return protocol.schema()
 
     @app.get("/v1/audio")
-    def audio() -> FileResponse:
+    def audio(request: Request) -> Response:
         if not preview:
             raise HTTPException(404, "only a replayed recording can be listened to")
         try:
-            return FileResponse(preview.file(), media_type="audio/wav")
+            return preview.respond(request.headers.get("range", ""))
         except InputError as error:
             raise HTTPException(500, str(error)) from error
 

@@ -4,7 +4,7 @@ import re
 import secrets
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, urlsplit
 
 from fastapi.security.utils import get_authorization_scheme_param
@@ -20,6 +20,7 @@ _TOKEN = re.compile(r"[!-~]{8,256}")
 _ORIGIN = re.compile(r"(https?)://([a-z0-9._-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?")
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_KEY_PREFIX = re.compile(r"/key/([\w-]+)(?=/)")
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Access:
     token: str | None
     origins: tuple[str, ...]
     """Pages, other than the server's own, that may connect."""
+    audio_key: str | None = None
+    """Without a token, the secret that guards a replay's sound, and nothing else.
+
+    Links have it as the path /key/SECRET/, so that a program may append v1/tracks to one.
+    """
     tickets: set[str] = field(default_factory=set)
-    """Each leads one browser to the view, with the token."""
+    """Each leads one browser to the view, with the secret."""
 
     @classmethod
     def choose(cls, host: str, token: str | None, origins: Iterable[str]) -> "Access":
@@ -43,8 +49,14 @@ class Access:
             token = secrets.token_urlsafe(16)
         return cls(host, token, tuple(map(_origin, origins)))
 
+    def guarding_audio(self) -> "Access":
+        """With a secret for a replay's sound, unless the token guards that already."""
+        return self if self.token else replace(self, audio_key=secrets.token_urlsafe(16))
+
     @property
     def view_path(self) -> str:
+        if self.audio_key:
+            return f"/key/{self.audio_key}/"
         return f"/?token={quote(self.token, safe='')}" if self.token else "/"
 
     def link(self, port: int, local: bool = False) -> str:
@@ -53,7 +65,7 @@ class Access:
 
     def invite(self, port: int) -> str:
         """A link for a browser's command line, which other users can read: it works only once."""
-        if not self.token:
+        if not (self.token or self.audio_key):
             return self.link(port, local=True)
         self.tickets.add(ticket := secrets.token_urlsafe(16))
         return f"{self._root(port, local=True)}/open/{ticket}"
@@ -91,10 +103,14 @@ class Gate:
                 MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
-        app = self._refusal(HTTPConnection(scope)) or self._app
+        # Any key leads to the tracks, so that clients follow a server that restarts with another.
+        prefix = _KEY_PREFIX.match(scope["path"])
+        if prefix:
+            scope = {**scope, "root_path": prefix[0]}
+        app = self._refusal(HTTPConnection(scope), prefix[1] if prefix else "") or self._app
         await app(scope, receive, send_with_headers if scope["type"] == "http" else send)
 
-    def _refusal(self, request: HTTPConnection) -> PlainTextResponse | None:
+    def _refusal(self, request: HTTPConnection, key: str) -> PlainTextResponse | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         name = re.sub(r":\d+$", "", host).strip("[]").removesuffix(".")
         token = self._access.token
@@ -106,15 +122,21 @@ class Gate:
             return _refuse(403, "This Host is unknown: list its URL with --allow-origin.")
         if origin not in (None, f"http://{host}", f"https://{host}", *self._access.origins):
             return _refuse(403, "This Origin may not connect: list it with --allow-origin.")
-        # A browser's preflight has no token, and its answer no data.
-        private = request.scope["path"].startswith("/v1/")
-        if token and private and request.scope.get("method") != "OPTIONS":
+        if request.scope.get("method") == "OPTIONS":
+            return None  # a browser's preflight has no token, and its answer no data
+        path = request.scope["path"].removeprefix(request.scope["root_path"])
+        if token and path.startswith("/v1/"):
             _, bearer = get_authorization_scheme_param(request.headers.get("authorization"))
             given = request.query_params.get("token", bearer)
             if not secrets.compare_digest(given.encode(), token.encode()):
                 return _refuse(
                     401, "The token is missing or wrong: use the link that serve printed."
                 )
+        needed_key = self._access.audio_key if path.startswith("/v1/audio") else None
+        if needed_key and not secrets.compare_digest(key.encode(), needed_key.encode()):
+            return _refuse(
+                403, "To listen, use the link that serve printed, or give serve --allow-audio."
+            )
         return None
 
 

@@ -20,7 +20,8 @@ async def watch(link: Link, parameters: QueryParams, service: Service) -> None:
     query = _parse(parameters)
     outbox = Outbox(query.max_lag_s)
     # With no wait between these two, the client gets all that follows from the hello's state.
-    outbox.put_event(service.narrator.hello(query.turns_since_s).model_dump_json())
+    for message in service.narrator.greet(query.turns_since_s):
+        outbox.put_event(message.model_dump_json())
     service.audience.subscribe(outbox, query)
     try:
         async with asyncio.TaskGroup() as tasks:
@@ -44,15 +45,26 @@ async def _send(link: Link, outbox: Outbox) -> None:
 
 async def _listen(link: Link, outbox: Outbox, service: Service) -> None:
     while True:
-        message = await link.receive()
-        try:
-            if isinstance(message, bytes):
-                raise InputError("/v1/tracks takes JSON text: send audio to /v1/push")
-            _obey(protocol.parse_request(message), outbox, service)
-        except InputError as error:
-            outbox.put_event(protocol.Error(detail=str(error)).model_dump_json())
+        if answer := _answer(await link.receive(), outbox, service):
+            outbox.put_event(answer.model_dump_json())
         # A request can become an event for everyone, so a flood of them must not reach others.
         await asyncio.sleep(1 / limits.REQUESTS_PER_S)
+
+
+def _answer(
+    message: str | bytes, outbox: Outbox, service: Service
+) -> protocol.Ack | protocol.Error | None:
+    """Obey a request. Only a refusal has an answer, unless the request has an id."""
+    request_id = None
+    try:
+        if isinstance(message, bytes):
+            raise InputError("/v1/tracks takes JSON text: send audio to /v1/push")
+        request = protocol.parse_request(message)
+        request_id = request.request_id if isinstance(request, protocol.Name) else None
+        _obey(request, outbox, service)
+    except InputError as error:
+        return protocol.Error(detail=str(error), request_id=request_id)
+    return None if request_id is None else protocol.Ack(request_id=request_id)
 
 
 def _obey(request: protocol.ClientMessage, outbox: Outbox, service: Service) -> None:
@@ -68,6 +80,7 @@ def _obey(request: protocol.ClientMessage, outbox: Outbox, service: Service) -> 
         case protocol.Tune():
             audience.announce(narrator.tune(request))
             if request.rotate_deg is not None:
+                audience.send_snapshot(audience.clients)
                 _log.info("0° has moved: --rotate %g keeps it.", narrator.rotate_deg)
         case protocol.Transport(type="pause") if replay:
             replay.pause()
