@@ -1,64 +1,71 @@
 // Joins the connection, the scene, the plots and the controls.
 
-import { element, showFaults, showOffline, showStatus, showTalkers } from "./panels/readouts.js";
+import { Notice } from "./panels/notice.js";
+import { element, showFaults, showTalkers } from "./panels/readouts.js";
+import { Sensitivity } from "./panels/sensitivity.js";
+import { showStatus } from "./panels/status.js";
 import { Timeline } from "./panels/timeline.js";
 import { SKIP_S, Transport } from "./panels/transport.js";
-import { Tuning } from "./panels/tuning.js";
+import { Zero } from "./panels/zero.js";
 import { Chart } from "./plots/chart.js";
 import { Meters } from "./plots/meters.js";
 import { Polar } from "./plots/polar.js";
 import { Connection } from "./state/connection.js";
+import { UnsentNames } from "./state/names.js";
 import { Scene } from "./state/scene.js";
+import { quoted } from "./text.js";
 import { toggleTheme } from "./theme.js";
 
 // Numbers that change faster than this cannot be read.
 const WORDS_EVERY_MS = 100;
-const COMPLAINT_MS = 6000;
-
-let online = false;
-let complaint = "";
-let complaintTimer;
 
 const scene = new Scene();
-const connection = new Connection(receive, (reason) => {
-  setOnline(false);
-  showOffline(reason);
-});
+const notice = new Notice();
+const connection = new Connection(receive, () => scene.disconnect());
 const send = (request) => connection.send(request);
-const tuning = new Tuning(scene, send);
-const transport = new Transport(scene, send, complain);
-const timeline = new Timeline(scene, send);
+const unsentNames = new UnsentNames(send, (name, reason) => {
+  notice.pin(`The name ${quoted(name)} was not given: ${reason}`);
+});
+const sensitivity = new Sensitivity(scene, send);
+const zero = new Zero(scene, send);
+const transport = new Transport(scene, send, notice);
+const timeline = new Timeline(scene, unsentNames);
 const chart = new Chart(element("chart"));
 const plots = [new Polar(element("polar")), chart, new Meters(element("meters"))];
 
 function receive(message) {
+  if (message.type === "hello" && scene.hello && message.run_id !== scene.hello.run_id) {
+    tellOfRestart(scene.minutes.speakers);
+  }
   scene.apply(message);
-  if (message.type === "hello") setOnline(true);
-  if (message.type === "frame") tuning.hear(message);
-  if (message.type === "error") complain(message.detail);
+  unsentNames.apply(message);
+  if (message.type === "frame") zero.hear(message);
+  if (message.type === "status") transport.hear(message);
+  if (message.type === "error" && message.request_id === null) notice.flash(message.detail);
 }
 
-function setOnline(value) {
-  online = value;
-  document.body.classList.toggle("offline", !online);
-  for (const id of ["transport", "tuning", "naming"]) element(id).disabled = !online;
-}
-
-function complain(text) {
-  complaint = text;
-  clearTimeout(complaintTimer);
-  complaintTimer = setTimeout(() => (complaint = ""), COMPLAINT_MS);
+function tellOfRestart(oldSpeakers) {
+  const names = oldSpeakers.flatMap(({ name, other_names }) => [name, ...other_names]);
+  const listed = names.filter(Boolean).map(quoted).join(", ");
+  const text = "The server has restarted, so everything begins anew";
+  if (listed) notice.pin(`${text}. Give the names again: ${listed}`);
+  else notice.flash(text);
 }
 
 function showWords() {
-  if (!scene.hello) return;
-  transport.show(online);
-  if (!online) return;
-  showStatus(scene, complaint);
-  showFaults(scene.hello.faults);
-  showTalkers(scene);
-  timeline.show();
-  tuning.show();
+  document.body.classList.toggle("offline", !scene.online);
+  for (const id of ["transport", "tuning"]) element(id).disabled = !scene.online;
+  if (scene.hello) {
+    showFaults(scene.hello.faults);
+    showTalkers(scene);
+    for (const panel of [transport, timeline, sensitivity, zero]) panel.show();
+  }
+  const unsent = unsentNames.overdue.map(({ name }) => quoted(name)).join(", ");
+  notice.show(
+    ...showStatus(scene, connection.outage),
+    unsent && `Names that will be sent when the server answers: ${unsent}`,
+    zero.hint,
+  );
 }
 
 function animate(beforeMs) {
@@ -74,12 +81,13 @@ const KEYS = {
   " ": press("play"),
   l: press("listen"),
   c: press("candidates"),
-  n: press("rename"),
+  n: () => timeline.focus(),
   t: toggleTheme,
   0: press("zero"),
-  "+": () => tuning.nudge(1),
-  "=": () => tuning.nudge(1),
-  "-": () => tuning.nudge(-1),
+  escape: () => zero.cancel(),
+  "+": () => sensitivity.nudge(1),
+  "=": () => sensitivity.nudge(1),
+  "-": () => sensitivity.nudge(-1),
   arrowleft: () => transport.skip(-SKIP_S),
   arrowright: () => transport.skip(SKIP_S),
 };
@@ -95,6 +103,9 @@ addEventListener("keydown", (event) => {
   KEYS[key]();
 });
 
+// Space works a button that has the focus, so only a button that Tab has reached keeps it.
+addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+
 element("rename").onclick = () => timeline.focus();
 element("theme").onclick = toggleTheme;
 element("candidates").onclick = () => {
@@ -103,6 +114,6 @@ element("candidates").onclick = () => {
   element("candidate-legend").hidden = !chart.showCandidates;
 };
 
-setOnline(false);
+showWords();
 setInterval(showWords, WORDS_EVERY_MS);
 animate(performance.now());

@@ -1,6 +1,7 @@
 // Light or dark, and the style sheet's colours for the canvases.
 
 import { COLOURS, NEUTRAL } from "./state/colours.js";
+import { recall, remember } from "./storage.js";
 
 const NAMES = ["card", "raised", "line", "faint", "muted", "text", "power", "warning", "bad"];
 const prefersLight = matchMedia("(prefers-color-scheme: light)");
@@ -11,6 +12,7 @@ export const theme = {};
 
 export function toggleTheme() {
   setTheme(root.dataset.theme === "light" ? "dark" : "light");
+  remember("localStorage", "theme", root.dataset.theme);
 }
 
 /** A colour of the theme at an opacity from 0 to 1. */
@@ -31,7 +33,11 @@ function setTheme(name) {
   theme.rem = parseFloat(style.fontSize);
 }
 
-const followSystem = () => setTheme(prefersLight.matches ? "light" : "dark");
-prefersLight.addEventListener("change", followSystem);
+/** The user's choice, or else the system's. */
+function chooseTheme() {
+  setTheme(recall("localStorage", "theme") ?? (prefersLight.matches ? "light" : "dark"));
+}
+
+prefersLight.addEventListener("change", chooseTheme);
 addEventListener("resize", () => setTheme(root.dataset.theme));
-followSystem();
+chooseTheme();

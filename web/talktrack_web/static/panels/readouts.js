@@ -1,73 +1,43 @@
-// All that the page says in words. The server's text only ever goes into textContent.
+// The lists of faults and of talkers. The server's text only ever goes into textContent.
 
 import { formatDegrees } from "../angles.js";
 
+// Beyond the first count the rows of talkers are lower, and beyond the second the list scrolls.
+const ROOMY_ROWS = 3;
+const MOST_ROWS = 6;
+
 export const element = (id) => document.getElementById(id);
-
-export const clock = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
-
-const STATES = {
-  starting: ["Starting", "warning"],
-  silent: ["No signal", "warning"],
-  disconnected: ["Unplugged", "bad"],
-  paused: ["Paused", "calm"],
-  ended: ["Ended", "calm"],
-  failed: ["Failed", "bad"],
-  idle: ["No source", "calm"],
-};
 
 /** Only when it differs, since a screen reader announces every change to the state. */
 export function write(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-function showState(label, tone, notice) {
-  write(element("state"), label);
-  element("state").dataset.tone = tone;
-  write(element("notice"), notice);
-  element("notice").hidden = !notice;
+export function fromTemplate(id) {
+  return document.importNode(element(id).content.firstElementChild, true);
 }
 
-export function showOffline(reason) {
-  showState("Reconnecting", "bad", reason || "");
-}
-
-export function showStatus({ hello, load }, complaint) {
-  const { source, status, array } = hello;
-  const kind = source.kind === "replay" ? "Replay" : "Live";
-  const [label, tone] = STATES[status.state] ?? [kind, hello.faults.length ? "warning" : "good"];
-  const detail = status.state === "ended" ? "" : status.detail;
-  showState(label, tone, [complaint, detail, status.warning].filter(Boolean).join(" · "));
-  element("recording").hidden = !status.recording;
-  element("listeners").hidden = !load?.listeners;
-  write(element("listeners"), `${load?.listeners} listening`);
-  const facts = [
-    source.name,
-    `${array.channels.length} microphones`,
-    source.sample_rate_hz && `${source.sample_rate_hz / 1000} kHz`,
-    source.speed !== 1 && `${source.speed}× speed`,
-  ];
-  write(element("source"), facts.filter(Boolean).join(" · "));
-  write(element("cpu"), load ? `${(100 * load.cpu_share).toFixed(1)}%` : "–");
-  write(element("delay"), load?.delay_ms == null ? "–" : `${load.delay_ms.toFixed(1)} ms`);
-  write(element("lost"), load ? `${Number(load.lost_s.toFixed(2))} s` : "–");
-  write(element("clients"), load ? String(load.clients + load.push_clients) : "–");
+/** Gives a list one row per item. */
+function fill(list, templateId, items, show) {
+  while (list.children.length > items.length) list.lastChild.remove();
+  while (list.children.length < items.length) list.append(fromTemplate(templateId));
+  items.forEach((item, i) => show(list.children[i], item));
 }
 
 export function showFaults(faults) {
-  const list = element("faults");
-  while (list.children.length > faults.length) list.lastChild.remove();
-  faults.forEach(({ message }, i) => {
-    write(list.children[i] ?? list.appendChild(document.createElement("li")), `${message}.`);
+  fill(element("faults"), "fault", faults, (row, { message, command }) => {
+    write(row.querySelector("span"), `${message}.${command && " Stop the server, and run:"}`);
+    write(row.querySelector("code"), command);
   });
 }
 
-export function showTalkers({ live: talkers, minutes }) {
-  const list = element("talkers");
-  while (list.children.length > talkers.length) list.lastChild.remove();
-  talkers.forEach(({ track }, i) => {
-    const template = element("talker").content.firstElementChild;
-    const row = list.children[i] ?? list.appendChild(template.cloneNode(true));
+export function showTalkers({ live, minutes }) {
+  const tracks = live.map((talker) => talker.track);
+  const speaking = tracks.filter((track) => track.active).length;
+  if (tracks.length > MOST_ROWS) tracks.sort((a, b) => b.active - a.active);
+  write(element("speaking-count"), speaking > 1 ? `${speaking} speaking` : "");
+  element("talkers").classList.toggle("crowded", tracks.length > ROOMY_ROWS);
+  fill(element("talkers"), "talker", tracks, (row, track) => {
     row.classList.toggle("active", track.active);
     row.style.setProperty("--colour", `var(--talker-${track.colour})`);
     row.style.setProperty("--confidence", `${100 * track.confidence}%`);
@@ -75,8 +45,8 @@ export function showTalkers({ live: talkers, minutes }) {
     write(row.querySelector(".badge"), track.label);
     write(row.querySelector(".azimuth"), formatDegrees(track.azimuth_deg));
     write(row.querySelector(".spread"), `±${(2 * track.azimuth_std_deg).toFixed(1)}°`);
-    const words = [track.active ? `speaking${up}` : "silent", minutes.nameOf(track.speaker_id)];
-    write(row.querySelector(".activity"), words.filter(Boolean).join(" · "));
+    write(row.querySelector(".doing"), track.active ? `speaking${up}` : "silent");
+    write(row.querySelector("bdi"), minutes.nameOf(track.speaker_id));
     write(row.querySelector(".level"), `${Math.round(track.level_db)} dB`);
   });
 }

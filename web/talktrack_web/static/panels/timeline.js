@@ -1,97 +1,100 @@
-// Who spoke when: a row per speaker, with a name to edit, their turns and their talk time.
+// Who spoke when: a row per speaker, over a common axis of time.
 
-import { clock, element, write } from "./readouts.js";
+import { idsOf } from "../state/minutes.js";
+import { element, write } from "./readouts.js";
+import { SpeakerRow } from "./speaker-row.js";
 
-// The lanes show the shortest of these that holds every turn.
-const SPANS_S = [30, 60, 120, 300, 600, 1200, 1800, 3600];
-// Of a lane, so that a brief turn stays visible in a long meeting.
-const LEAST_WIDTH = 0.002;
-// A name that was just sent must not jump back to one that the server has yet to replace.
-const HELD_MS = 1000;
+const SPANS_S = [0.5, 1, 2, 5, 10, 20, 30, 60, 120, 240, 360, 480, 600, 720, 1080, 1440, 2880].map(
+  (minutes) => 60 * minutes,
+);
 
-const ago = (s) => (s < 120 ? `−${s} s` : `−${s / 60} min`);
+const ago = (s) => (s < 120 ? `−${s} s` : s < 7200 ? `−${s / 60} min` : `−${s / 3600} h`);
 
 export class Timeline {
-  /** By speaker id. A row is kept while its speaker is, so that typing is never disturbed. */
+  /** By run and speaker id. A row is never moved or made anew, which would disturb typing. */
   #rows = new Map();
-  #runId = null;
 
-  constructor(scene, send) {
+  constructor(scene, unsentNames) {
     this.scene = scene;
-    this.send = send;
+    this.unsentNames = unsentNames;
+    addEventListener("pagehide", () => this.#rows.forEach((row) => row.commit()));
   }
 
   /** The name of whoever is speaking, or else the first. */
   focus() {
     const list = element("speakers");
-    (list.querySelector(".speaking input") ?? list.querySelector("input"))?.select();
+    const input = list.querySelector(".speaking input") ?? list.querySelector("input");
+    input?.focus();
+    input?.select();
   }
 
   show() {
-    const { hello, minutes, latestS, hasSpeakers } = this.scene;
-    document.body.classList.toggle("with-speakers", hasSpeakers);
+    const { minutes, latestS, hasSpeakers, online } = this.scene;
     const speakers = minutes.at(latestS);
-    this.#arrange(speakers.map((speaker) => speaker.speaker_id), hello.run_id);
-    const reachS = latestS - Math.min(...minutes.turns.map((turn) => turn.start_s));
-    const spanS = SPANS_S.find((span) => span >= reachS) ?? SPANS_S.at(-1);
+    const rows = this.#arrange(speakers);
+    const spanS = this.#spanS;
+    const totalS = speakers.reduce((sum, speaker) => sum + speaker.talk_s, 0);
+    document.body.classList.toggle("with-speakers", hasSpeakers || this.#rows.size > 0);
     write(element("headcount"), speakers.length > 1 ? `${speakers.length} speakers` : "");
     write(element("span"), ago(spanS));
     write(element("half-span"), ago(spanS / 2));
-    const totalS = speakers.reduce((sum, speaker) => sum + speaker.talk_s, 0);
-    for (const speaker of speakers) {
-      const row = this.#rows.get(speaker.speaker_id);
-      if (speaker.speaking && !row.matches(".speaking")) reveal(row);
-      row.classList.toggle("speaking", speaker.speaking);
-      row.style.setProperty("--colour", `var(--talker-${this.scene.colourOf(speaker.speaker_id)})`);
-      row.querySelector("input").showName(speaker.name);
-      row.querySelector("path").setAttribute("d", outline(speaker.turns, latestS, spanS));
-      write(row.querySelector(".talk"), clock(speaker.talk_s));
-      write(row.querySelector(".share"), `${Math.round((100 * speaker.talk_s) / (totalS || 1))}%`);
-    }
+    speakers.forEach((speaker, i) => {
+      const row = rows[i];
+      const [node, colour] = [row.node, this.scene.colourOf(speaker.speaker_id)];
+      const isSpeaking = online && speaker.ongoing.length > 0;
+      if (isSpeaking && !node.matches(".speaking")) reveal(node);
+      node.classList.toggle("speaking", isSpeaking);
+      node.style.setProperty("--colour", `var(--talker-${colour})`);
+      row.showName(this.unsentNames.of(idsOf(speaker)) ?? speaker.name, speaker.other_names);
+      row.showTalk(speaker, totalS, latestS, spanS);
+    });
+    this.#fitNames();
   }
 
-  #arrange(ids, runId) {
-    const isSameRun = runId === this.#runId;
-    this.#runId = runId;
-    for (const [id, row] of this.#rows) {
-      if (isSameRun && ids.includes(id)) continue;
-      // A name that is half typed goes to the speaker that this one was merged into.
-      row.querySelector("input").blur();
-      row.remove();
-      this.#rows.delete(id);
+  /** The shortest that holds every turn, but none that would show forgotten turns as silence. */
+  get #spanS() {
+    const { minutes, latestS } = this.scene;
+    const reachS = latestS - (minutes.firstStartS ?? latestS);
+    if (minutes.isCut) return SPANS_S.findLast((span) => span <= reachS) ?? SPANS_S[0];
+    return SPANS_S.find((span) => span >= reachS) ?? SPANS_S.at(-1);
+  }
+
+  /** Returns the speakers' rows. */
+  #arrange(speakers) {
+    const { run_id } = this.scene.hello;
+    const keys = speakers.map((speaker) => `${run_id} ${speaker.speaker_id}`);
+    for (const [key, row] of this.#rows) {
+      if (keys.includes(key)) continue;
+      // Without its field, the rest of a name would be taken for shortcuts.
+      if (row.isBeingNamed) {
+        row.showGone(key.startsWith(run_id) ? this.#fateOf(row.speakerId) : "Before the restart");
+      } else {
+        row.node.remove();
+        this.#rows.delete(key);
+      }
     }
-    const list = element("speakers");
-    ids.forEach((id, i) => {
-      if (this.#rows.has(id)) return;
-      this.#rows.set(id, list.insertBefore(this.#row(id), list.children[i] ?? null));
+    let previous = null;
+    return speakers.map(({ speaker_id }, i) => {
+      if (!this.#rows.has(keys[i])) {
+        const onName = (name) => this.unsentNames.add(run_id, speaker_id, name);
+        const row = new SpeakerRow(speaker_id, onName);
+        this.#rows.set(keys[i], row);
+        if (previous) previous.node.after(row.node);
+        else element("speakers").prepend(row.node);
+      }
+      return (previous = this.#rows.get(keys[i]));
     });
   }
 
-  #row(speakerId) {
-    const row = element("speaker").content.firstElementChild.cloneNode(true);
-    const [input, runId] = [row.querySelector("input"), this.#runId];
-    let [name, sentMs] = ["", -Infinity];
-    write(row.querySelector(".badge"), String(speakerId));
-    input.placeholder = `Speaker ${speakerId}`;
-    input.ariaLabel = `Name of speaker ${speakerId}`;
-    input.showName = (newest) => {
-      const isEdited = input === document.activeElement && input.value !== name;
-      if (isEdited || performance.now() < sentMs + HELD_MS) return;
-      if (input.value !== newest) input.value = newest;
-      name = newest;
-    };
-    input.onblur = () => {
-      // In another run this id is someone else.
-      if (input.value === name || runId !== this.scene.hello.run_id) return;
-      [name, sentMs] = [input.value, performance.now()];
-      this.send({ type: "name", speaker_id: speakerId, name });
-    };
-    input.onkeydown = ({ key, isComposing }) => {
-      if (isComposing) return;
-      if (key === "Escape") input.value = name;
-      if (key === "Escape" || key === "Enter") input.blur();
-    };
-    return row;
+  #fateOf(speakerId) {
+    const heir = this.scene.minutes.find(speakerId);
+    return heir ? `This is speaker ${heir.speaker_id}, who will get the name` : "No longer listed";
+  }
+
+  /** The fields are as wide as the longest name, which a hidden element measures. */
+  #fitNames() {
+    write(element("ruler"), [...this.#rows.values()].map((row) => row.input.value).join("\n"));
+    element("minutes").style.setProperty("--name-width", `${element("ruler").offsetWidth}px`);
   }
 }
 
@@ -101,15 +104,4 @@ function reveal(row) {
   if (list.matches(":hover, :focus-within")) return;
   const least = row.offsetTop + row.offsetHeight - list.clientHeight;
   list.scrollTop = Math.min(Math.max(list.scrollTop, least), row.offsetTop);
-}
-
-/** The turns as an SVG path in a unit square, whose right edge is `nowS`. */
-function outline(turns, nowS, spanS) {
-  const x = (timeS) => 1 - (nowS - timeS) / spanS;
-  const boxes = turns.map(({ start_s, end_s, ongoing }) => {
-    const right = x(ongoing ? nowS : end_s);
-    const left = Math.min(x(start_s), right - LEAST_WIDTH);
-    return right > 0 ? `M${left.toFixed(4)} 0H${right.toFixed(4)}V1H${left.toFixed(4)}z` : "";
-  });
-  return boxes.join("");
 }

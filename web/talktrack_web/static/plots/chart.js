@@ -2,6 +2,7 @@
 
 import { formatDegrees } from "../angles.js";
 import { HISTORY_S } from "../state/scene.js";
+import { clock } from "../text.js";
 import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
 
@@ -28,7 +29,9 @@ export class Chart extends Plot {
     const { left, right, top, bottom } = this.#area;
     this.pen.save();
     this.path([[left, top], [right, top], [right, bottom], [left, bottom]]).pen.clip();
-    for (const gap of scene.gaps) this.#drawGap(gap);
+    for (const gap of scene.unwatched) this.#drawGap(gap, theme.faint, "not connected");
+    for (const gap of scene.gaps) this.#drawGap(gap, theme.bad, "lost");
+    scene.splices.forEach((splice, i) => this.#drawSplice(splice, scene.splices[i + 1]));
     if (this.showCandidates) this.#drawCandidates(scene.candidates);
     for (const talker of scene.talkers.values()) this.#drawTrack(talker, scene.hello.source.speed);
     this.pen.restore();
@@ -63,7 +66,8 @@ export class Chart extends Plot {
       const y = this.#y(deg);
       this.path([[left, y], [right, y]]).stroke(deg ? theme.line : fade(theme.faint, 0.7));
       const label = deg === -180 ? "−180°" : formatDegrees(deg);
-      this.text(label, [left - 0.5 * theme.rem, y], { align: "right" });
+      const hasRoom = deg % 180 === 0 || bottom - top > 4 * theme.rem;
+      if (hasRoom) this.text(label, [left - 0.5 * theme.rem, y], { align: "right" });
     }
     for (let agoS = 0; agoS <= HISTORY_S; agoS += TICK_S) {
       const x = this.#x(this.#nowS - agoS);
@@ -72,11 +76,24 @@ export class Chart extends Plot {
     }
   }
 
-  #drawGap({ time_s, duration_s }) {
+  #drawGap({ time_s, duration_s }, colour, label) {
     const { left, top, bottom } = this.#area;
     const [from, to] = [Math.max(this.#x(time_s), left), this.#x(time_s + duration_s) + 1];
-    this.path([[from, top], [to, top], [to, bottom], [from, bottom]]).fill(fade(theme.bad, 0.18));
-    if (to - from > 3 * theme.rem) this.text("lost", [(from + to) / 2, top + theme.rem]);
+    this.path([[from, top], [to, top], [to, bottom], [from, bottom]]).fill(fade(colour, 0.18));
+    const fits = to - from > 0.6 * label.length * theme.rem;
+    if (fits) this.text(label, [(from + to) / 2, top + theme.rem]);
+  }
+
+  /** Its label goes after it, or before it while it is the newest and too near the edge. */
+  #drawSplice({ time_s, position_s }, next) {
+    const { right, top, bottom } = this.#area;
+    const [x, { rem }] = [Math.min(this.#x(time_s), right - 1), theme];
+    this.path([[x, top], [x, bottom]]).stroke(theme.warning, 1.5, [5, 4]);
+    const fits = (next ? this.#x(next.time_s) : right) - x > 6.5 * rem;
+    if (next && !fits) return;
+    const style = { colour: theme.warning, align: fits ? "left" : "right" };
+    const place = [x + (fits ? 0.4 : -1) * rem, top + 0.7 * rem];
+    this.text(`jump to ${clock(position_s)}`, place, style);
   }
 
   /** Dots for speakers and crosses for noise, so that their shapes tell them apart too. */
@@ -96,6 +113,7 @@ export class Chart extends Plot {
       }
     }
     Object.assign(this.pen, { strokeStyle: theme.faint, lineWidth: 0.8, fillStyle: theme.text });
+    this.pen.setLineDash([]);
     this.pen.stroke(crosses);
     this.pen.fill(dots);
   }

@@ -63,9 +63,10 @@ export class Plot {
     return this;
   }
 
-  text(text, [x, y], { colour = theme.muted, size = 0.78 * theme.rem, align, bold } = {}) {
+  text(text, [x, y], style = {}) {
+    const { colour = theme.muted, size = 0.78 * theme.rem, align, bold, direction } = style;
     const { pen } = this;
-    pen.font = font({ size, bold });
+    Object.assign(pen, { font: font({ size, bold }), direction: direction ?? "ltr" });
     Object.assign(pen, { fillStyle: colour, textAlign: align ?? "center" });
     pen.fillText(text, x, y + 0.35 * size);
   }

@@ -1,17 +1,19 @@
 // The room from above: 0° to the right, and azimuth counter-clockwise.
 
 import { formatDegrees, radians, wrap } from "../angles.js";
+import { directionOf } from "../text.js";
 import { fade, theme } from "../theme.js";
 import { Plot, easing } from "./plot.js";
 
 // Radii, as shares of the dial's.
 const MICROPHONES = 0.165;
+const MICROPHONE = 0.046;
 const HUB = 0.235;
 const POWER = 0.7;
 const TALKERS = 0.86;
 const TRAIL_END = 0.6;
 const BADGE = 0.062;
-const NAME_WIDTH = 0.5;
+const NAME_WIDTH = 1;
 
 const TRAIL_S = 4;
 const TRAIL_SMOOTHING = 0.3;
@@ -37,7 +39,7 @@ export class Polar extends Plot {
       .map((talker) => [talker, this.#smooth(talker, stepS)])
       .filter(([, shown]) => shown.opacity > 0.02);
     this.#drawDial(array);
-    this.#drawPower(scene.heard?.power_map, stepS);
+    this.#drawPower(scene.frame?.power_map, stepS);
     for (const [talker, shown] of talkers) this.#drawWedge(talker, shown);
     for (const [talker, shown] of talkers) this.#drawTrail(talker, shown, scene.timeS);
     this.#drawArray(scene);
@@ -106,7 +108,7 @@ export class Polar extends Plot {
   }
 
   #drawPower(map, stepS) {
-    if (!map) return;
+    if (!map) return (this.#power = []);
     // It rises with a syllable and sinks slowly, or it would flicker.
     const [rise, sink] = [easing(stepS, 0.06), easing(stepS, 0.4)];
     this.#power = map.map((value, i) => {
@@ -162,14 +164,23 @@ export class Polar extends Plot {
     const { microphones_m, channels } = scene.hello.array;
     const reachM = Math.max(...microphones_m.map(([x, y]) => Math.hypot(x, y)));
     const scale = (MICROPHONES * this.#radius) / reachM;
-    const size = this.#radius * (channels.length > 9 ? 0.036 : 0.046);
+    const places = microphones_m.map(([x, y]) => [x * scale, -y * scale]);
+    const size = MICROPHONE * this.#radius;
     this.circle([0, 0], HUB * this.#radius).fill(theme.card).stroke(theme.line, 1.5);
-    microphones_m.forEach(([x, y], i) => {
-      const place = [x * scale, -y * scale];
-      const fault = scene.faultOf(channels[i]);
-      this.circle(place, size).fill(fault ? theme.bad : theme.raised).stroke(theme.faint, 1.2);
-      this.text(channels[i], place, { colour: fault ? theme.card : theme.text, size: 1.2 * size });
+    const isFaulty = (i) => Boolean(scene.faultOf(channels[i]));
+    places.forEach((place, i) => {
+      this.circle(place, size / 4).fill(isFaulty(i) ? theme.bad : theme.faint);
     });
+    // Each that has room gets a numbered disc over its dot, and the faulty come first.
+    const numbered = [];
+    for (const i of [...places.keys()].sort((a, b) => isFaulty(b) - isFaulty(a))) {
+      const [x, y] = places[i];
+      if (numbered.some(([u, v]) => Math.hypot(x - u, y - v) < 2 * size)) continue;
+      numbered.push([x, y]);
+      const [fill, colour] = isFaulty(i) ? [theme.bad, theme.card] : [theme.raised, theme.text];
+      this.circle([x, y], size).fill(fill).stroke(theme.faint, 1.2);
+      this.text(channels[i], [x, y], { colour, size: 1.2 * size });
+    }
   }
 
   #drawTalker(talker, { azimuth, voice, loudness, opacity }) {
@@ -185,9 +196,11 @@ export class Polar extends Plot {
   /** On a plate beside the disc, toward the dial's middle line, where there is always room. */
   #drawName(name, { azimuth, voice, opacity }) {
     if (!name) return;
-    const [x, y] = this.#at(azimuth, TALKERS);
-    const style = { colour: theme.text, size: theme.rem, bold: true };
+    const [discX, y] = this.#at(azimuth, TALKERS);
+    const style = { colour: theme.text, size: theme.rem, bold: true, direction: directionOf(name) };
     const { text, width } = this.shorten(name, NAME_WIDTH * this.#radius, style);
+    const mostX = this.width / 2 - width / 2 - style.size;
+    const x = Math.min(Math.max(discX, -mostX), mostX);
     const middle = y - Math.sign(y || -1) * (1.3 * this.#badgeRadius + style.size);
     this.pen.globalAlpha = opacity * (0.55 + 0.45 * voice);
     this.path([[x - width / 2, middle], [x + width / 2, middle]]);

@@ -4,6 +4,7 @@ const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 3000;
 // The server speaks every second. A phone that has slept may never be told that the socket died.
 const SILENCE_MS = 6000;
+const CLOSE_STOPPING = 1012;
 
 const token = new URLSearchParams(location.search).get("token");
 
@@ -15,11 +16,12 @@ export function endpoint(name, query = {}) {
 }
 
 export class Connection {
+  /** While it is down: the `reason` or `refusal` that the server gave, and whether it `stopped`. */
+  outage = null;
   #socket;
   #watchdog;
   #retryMs = FIRST_RETRY_MS;
 
-  /** `onLost` gets the reason, where the server gave one. */
   constructor(onMessage, onLost) {
     this.onMessage = onMessage;
     this.onLost = onLost;
@@ -36,9 +38,9 @@ export class Connection {
     url.protocol = url.protocol.replace("http", "ws");
     this.#socket = new WebSocket(url);
     this.#socket.onopen = () => this.#subscribe();
-    this.#socket.onclose = (event) => this.#retry(event.reason);
+    this.#socket.onclose = (event) => this.#retry(event);
     this.#socket.onmessage = (event) => {
-      this.#retryMs = FIRST_RETRY_MS;
+      [this.outage, this.#retryMs] = [null, FIRST_RETRY_MS];
       this.#watch();
       this.onMessage(JSON.parse(event.data));
     };
@@ -53,23 +55,27 @@ export class Connection {
 
   #watch() {
     clearTimeout(this.#watchdog);
-    this.#watchdog = setTimeout(() => this.#retry(""), SILENCE_MS);
+    this.#watchdog = setTimeout(() => this.#retry({}), SILENCE_MS);
   }
 
-  async #retry(reason) {
+  async #retry({ code, reason }) {
     clearTimeout(this.#watchdog);
     this.#socket.onclose = this.#socket.onmessage = null;
     this.#socket.close();
-    this.onLost(reason || (this.#retryMs > FIRST_RETRY_MS && (await refusal())));
+    const stopped = code === CLOSE_STOPPING || this.outage?.stopped;
+    this.outage = { ...this.outage, reason, stopped };
+    this.onLost();
+    if (!reason) this.outage.refusal = await refusal("state");
     setTimeout(() => this.#open(), this.#retryMs);
     this.#retryMs = Math.min(2 * this.#retryMs, LAST_RETRY_MS);
   }
 }
 
-/** A browser hides why a websocket was refused, but shows it for a plain request. */
-async function refusal() {
+/** A browser hides why a websocket or a sound was refused, but shows it for a plain request. */
+export async function refusal(name) {
   try {
-    const response = await fetch(endpoint("state"), { signal: AbortSignal.timeout(SILENCE_MS) });
+    const options = { headers: { range: "bytes=0-0" }, signal: AbortSignal.timeout(LAST_RETRY_MS) };
+    const response = await fetch(endpoint(name), options);
     return [401, 403].includes(response.status) ? await response.text() : "";
   } catch {
     return "";

@@ -9,8 +9,10 @@ export const HISTORY_S = 20;
 const CLOCK_REACH_S = 0.15;
 
 export class Scene {
+  online = false;
   hello = null;
   load = null;
+  /** What is heard now. A pause keeps it, and audio that has stopped or jumped has none. */
   frame = null;
   /**
    * By track id: {track, points, alive, placeColour}. Ended ones stay while the chart shows them.
@@ -19,17 +21,28 @@ export class Scene {
   talkers = new Map();
   candidates = [];
   gaps = [];
+  /** As the gaps: times for which this page has no frames, as it was not connected. */
+  unwatched = [];
+  /** The jumps of a replay that the chart shows. */
+  splices = [];
+  /** The newest time that the server has told of. */
+  latestS = 0;
   minutes = new Minutes();
   #placeColours = new PlaceColours();
   #speakerColours = new SpeakerColours();
   #frameAtMs = 0;
+  #positionS = 0;
 
   apply(message) {
+    if (message.type !== "hello") this.latestS = Math.max(this.latestS, message.time_s ?? 0);
     switch (message.type) {
       case "hello":
         return this.#greet(message);
       case "frame":
+      case "snapshot":
         return this.#addFrame(message);
+      case "splice":
+        return this.#splice(message);
       case "track_end":
         return this.#end(this.talkers.get(message.track.track_id));
       case "correction":
@@ -42,12 +55,19 @@ export class Scene {
       case "faults":
         return (this.hello.faults = message.faults);
       case "status":
-        return (this.hello.status = message);
+        return this.#changeStatus(message);
       case "tuning":
         return this.#tune(message);
       case "load":
         return (this.load = message);
     }
+  }
+
+  /** Nothing is known of the present any more. The past stays. */
+  disconnect() {
+    this.online = false;
+    this.frame = this.load = null;
+    for (const talker of this.live) this.#end(talker);
   }
 
   get live() {
@@ -68,12 +88,7 @@ export class Scene {
   }
 
   get flowing() {
-    return ["running", "silent"].includes(this.hello.status.state);
-  }
-
-  /** The frame that says what is heard: a pause keeps it, and audio that has stopped has none. */
-  get heard() {
-    return this.flowing || this.hello.status.state === "paused" ? this.frame : null;
+    return this.online && ["running", "silent"].includes(this.hello.status.state);
   }
 
   /** How far the audio has probably got past the last frame, so that motion is smooth. */
@@ -83,34 +98,28 @@ export class Scene {
     return Math.min(sinceS, CLOCK_REACH_S) * this.hello.source.speed;
   }
 
-  /** The newest time that the server has told of. */
-  get latestS() {
-    return Math.max(this.frame?.time_s ?? 0, this.hello.time_s, this.hello.status.time_s);
-  }
-
   get timeS() {
     return this.latestS + this.aheadS;
   }
 
   /** The place in a replayed recording. */
   get positionS() {
-    const { status } = this.hello;
-    const newest = this.frame?.time_s > status.time_s ? this.frame : status;
-    return (newest.position_s ?? 0) + this.aheadS;
+    return this.#positionS + this.aheadS;
   }
 
   #greet(hello) {
     if (hello.run_id === this.hello?.run_id) {
       this.#tune(hello);
     } else {
-      this.talkers.clear();
-      this.candidates = [];
-      this.gaps = [];
+      this.#clearHistory();
       this.#placeColours = new PlaceColours();
       this.#speakerColours = new SpeakerColours();
-      this.frame = this.load = null;
+      this.latestS = 0;
     }
-    this.hello = hello;
+    const duration_s = hello.time_s - this.latestS;
+    if (duration_s > 0) this.unwatched.push({ time_s: this.latestS, duration_s });
+    [this.online, this.hello, this.latestS] = [true, hello, hello.time_s];
+    this.#changeStatus(hello.status);
     this.minutes = new Minutes();
     this.#note(hello);
     // The turns make up for any corrections that were missed while the connection was down.
@@ -120,6 +129,24 @@ export class Scene {
       }
     }
     this.#follow(hello.tracks);
+  }
+
+  #clearHistory() {
+    this.talkers.clear();
+    [this.candidates, this.gaps, this.unwatched, this.splices] = [[], [], [], []];
+  }
+
+  #changeStatus(status) {
+    this.hello.status = status;
+    this.#positionS = status.position_s ?? 0;
+    if (!this.flowing && status.state !== "paused") this.frame = null;
+  }
+
+  /** After a jump back, the chart would show what has yet to be played. */
+  #splice(splice) {
+    if (splice.position_s < this.#positionS) this.#clearHistory();
+    this.splices = [...this.splices.filter(({ time_s }) => time_s < splice.time_s), splice];
+    [this.frame, this.#positionS] = [null, splice.position_s];
   }
 
   #note(message) {
@@ -148,21 +175,21 @@ export class Scene {
   #tune({ sensitivity, rotate_deg, array }) {
     const turnDeg = rotate_deg - this.hello.rotate_deg;
     Object.assign(this.hello, { sensitivity, rotate_deg, array });
-    if (turnDeg) delete this.frame?.power_map; // in a pause, no turned one would replace it
     for (const point of [...this.#points, ...this.candidates, ...this.#placeColours.places]) {
       if (point) point.azimuth_deg = wrap(point.azimuth_deg - turnDeg);
     }
   }
 
   #addFrame(frame) {
-    this.frame = frame;
+    [this.frame, this.#positionS] = [frame, frame.position_s ?? 0];
     this.#frameAtMs = performance.now();
     this.#follow(frame.tracks);
     const searchedS = this.candidates.at(-1)?.time_s ?? 0;
     this.candidates.push(...(frame.candidates ?? []).filter(({ time_s }) => time_s > searchedS));
     const oldestS = frame.time_s - HISTORY_S - 1;
     while (this.candidates[0]?.time_s < oldestS) this.candidates.shift();
-    this.gaps = this.gaps.filter((gap) => gap.time_s + gap.duration_s > oldestS);
+    const isShown = ({ time_s, duration_s = 0 }) => time_s + duration_s > oldestS;
+    for (const key of ["gaps", "unwatched", "splices"]) this[key] = this[key].filter(isShown);
     for (const [id, { points }] of this.talkers) {
       while (points[0]?.time_s < oldestS) points.shift();
       if (!points.length) this.talkers.delete(id);

@@ -3,13 +3,10 @@
 import re
 
 import numpy as np
-import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 PATIENCE_MS = 90_000
-expect.set_options(timeout=PATIENCE_MS)
 
 # The mean place of a canvas's pixels that have the first talker's colour, from its centre.
 INK = """(id) => {
@@ -41,34 +38,6 @@ INKS = """(keys) => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser(program):
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page whose `problems` are its errors, and its requests to any other server."""
-    pages = []
-
-    def open_page(server, link=None, **options):
-        page = browser.new_page(**{"viewport": {"width": 1000, "height": 600}} | options)
-        pages.append(page)
-        page.set_default_timeout(PATIENCE_MS)
-        page.problems = problems = []
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda ask: server.address in ask.url or problems.append(ask.url))
-        page.goto(link or server.link)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-
-
 def until(page, script, argument=None):
     """Not `wait_for_function`, which the page's content security policy forbids."""
     for _ in range(PATIENCE_MS // 100):
@@ -83,20 +52,12 @@ def drawn_azimuth_deg(page):
     return np.degrees(np.arctan2(y, x))
 
 
-@pytest.fixture
-def lone_talker(demo_pcm, tmp_path):
-    """The demo's first seconds, in which one person speaks from nearly one place."""
-    path = tmp_path / "<b>one & only.wav"
-    soundfile.write(path, demo_pcm[: 4 * 16000], 16000)
-    return path
-
-
 def test_it_draws_the_true_direction_and_obeys_the_keyboard(
     serve, visit, lone_talker, degrees_off, eventually
 ):
     server = serve(lone_talker, "--loop")
     tall = {"width": 1000, "height": 720}
-    page = visit(server, color_scheme="dark", reduced_motion="reduce", viewport=tall)
+    page = visit(server, color_scheme="dark", viewport=tall)
     expect(page.get_by_role("status")).to_have_text("Replay")
     expect(page.locator("#source")).to_contain_text("<b>one & only.wav")
     expect(page.locator("#talkers .active")).to_have_count(1)
@@ -143,8 +104,7 @@ def test_on_a_phone_it_needs_the_token_fits_the_screen_and_reconnects(serve, vis
     expect(stranger.get_by_text("Nobody is speaking.")).to_be_hidden()  # it cannot know
     stranger.close()
 
-    phone = {"viewport": {"width": 340, "height": 700}, "is_mobile": True, "has_touch": True}
-    page = visit(server, color_scheme="light", **phone)
+    page = visit(server, phone=(340, 700), color_scheme="light", reduced_motion="no-preference")
     expect(page.locator("#talkers .active")).to_have_count(1)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     page.get_by_label("Name of speaker 1", exact=True).tap()
@@ -167,7 +127,7 @@ def test_speakers_are_recoloured_named_merged_and_there_after_a_reload(
 ):
     raw = "-", "--format", "s16le", "--rate", 16000
     server = serve(*raw, "--set", "speakers.merge_log_odds=-100")  # all who never overlap are one
-    page = visit(server, reduced_motion="reduce")
+    page = visit(server)
     expect(page.get_by_text("Nobody has spoken yet.")).to_be_visible()
 
     def hear(from_s, to_s):
@@ -215,7 +175,7 @@ def test_speakers_are_recoloured_named_merged_and_there_after_a_reload(
 
 def test_the_power_and_the_levels_go_when_the_audio_does(serve, visit, lone_talker, eventually):
     server = serve(lone_talker, "--paused", "--speed", 4)
-    page = visit(server, reduced_motion="reduce")
+    page = visit(server)
     expect(page.get_by_role("status")).to_have_text("Paused")
 
     def pictures(page):
@@ -223,7 +183,7 @@ def test_the_power_and_the_levels_go_when_the_audio_does(serve, visit, lone_talk
 
     page.get_by_role("button", name="Play").click()
     expect(page.get_by_role("status")).to_have_text("Ended")
-    fresh = visit(server, reduced_motion="reduce")
+    fresh = visit(server)
     expect(fresh.get_by_role("status")).to_have_text("Ended")
     eventually(lambda: pictures(page) == pictures(fresh))
 
