@@ -103,9 +103,10 @@ class Server:
 
 @contextmanager
 def serving(*arguments, name="serve", prelude="", env=None, stdin=b""):
-    array = ["--array", demo.ARRAY] if name == "serve" and "--array" not in arguments else []
+    defaults = {"--port": 0} | ({"--array": demo.ARRAY} if name == "serve" else {})
+    options = [word for pair in defaults.items() if pair[0] not in arguments for word in pair]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    line = command(name, *array, "--port", 0, *arguments, prelude=prelude)
+    line = command(name, *options, *arguments, prelude=prelude)
     with subprocess.Popen(line, env=env, bufsize=0, **pipes) as process:
         try:
             process.stdin.write(stdin)
