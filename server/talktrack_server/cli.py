@@ -123,7 +123,7 @@ def serve(
     from talktrack.audio.pipe import Pipe
     from talktrack.audio.recorder import check_target
     from talktrack.audio.replay import Replay
-    from talktrack_server.plan import Plan
+    from talktrack_server.plan import Plan, check_command
     from talktrack_server.routes.gate import Access
 
     access = Access.choose(host, token, allow_origin or ())
@@ -156,7 +156,10 @@ def serve(
 
     from talktrack_server.run import run  # only now, so that a mistake is named at once
 
-    plan = Plan(geometry, settings, rotate, record, overwrite, allow_audio)
+    checking = check_command(
+        path, device=device, array=array, format=sample_format, rate=rate, channels=channels
+    )
+    plan = Plan(geometry, settings, rotate, record, overwrite, allow_audio, checking)
     run(source, plan, access, port, open_view)
 
 
