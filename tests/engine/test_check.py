@@ -289,7 +289,8 @@ def test_a_file_is_replaced_only_on_request(run, refused, tmp_path):
     ],
 )
 def test_a_mistake_is_explained(refused, options, cause):
-    assert cause in refused("check", "--array", "uca:8:0.1", *options)
+    array = [] if "--array" in options else ["--array", "uca:8:0.1"]
+    assert cause in refused("check", *array, *options)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ def find_speech(heard: Heard) -> Flags:
     quiet_talk = _quiet_talk(vowels & (heard.features.voicing > _CLEAR_VOICING), loud)
     vowels &= loud | quiet_talk
     near = ndimage.maximum_filter1d(vowels, frames(2 * _VOWEL_REACH_S))
-    peak = np.minimum(heard.peak, _ACCENT_RATIO * _quieter_side(heard.power * vowels))
+    peak, own_peak = heard.peak, _ACCENT_RATIO * _quieter_side(heard.power * vowels)
+    is_outshouted = quiet_talk | (peak > _ACCENT_RATIO * level)
+    peak = np.where(is_outshouted, np.minimum(peak, own_peak), peak)
     least_power = np.maximum(peak / RANGE, np.where(quiet_talk, 0, level / _SPEECH_RANGE))
     speech: Flags = near & heard.audible & (heard.power > least_power)
     return speech
