@@ -33,6 +33,7 @@ LABELS = """(id) => new Promise((resolve) => {
 
 def test_a_crowd_two_faults_and_a_notice_fit_a_laptop_and_small_phones(stage, visit):
     room = stage("--array", "uca:16:0.1")
+    room.play({n: n for n in range(1, 8)})
     room.play({n: n for n in range(1, 6)}, faults=FAULTS)
     for phone in (None, (320, 568), (667, 375)):
         page = visit(room.server, phone=phone)
@@ -46,6 +47,7 @@ def test_a_crowd_two_faults_and_a_notice_fit_a_laptop_and_small_phones(stage, vi
             expect(page.locator("#faults")).to_be_in_viewport(ratio=1)
             expect(page.locator("#speakers")).to_be_in_viewport(ratio=1)
             assert page.locator("#speakers").bounding_box()["height"] > 90  # three rows
+            expect(page.get_by_label("Name of speaker 3")).to_be_in_viewport(ratio=0.9)
         for meaning in ("speaking", "silent", "↑ elevation", "confidence", "dB above the noise"):
             expect(page.locator(".legend").get_by_text(meaning)).to_be_visible()
 

@@ -36,7 +36,7 @@ export function showTalkers({ live, minutes }) {
   const speaking = tracks.filter((track) => track.active).length;
   if (tracks.length > MOST_ROWS) tracks.sort((a, b) => b.active - a.active);
   write(element("speaking-count"), speaking > 1 ? `${speaking} speaking` : "");
-  element("talkers").classList.toggle("crowded", tracks.length > ROOMY_ROWS);
+  const isCrowded = element("talkers").classList.toggle("crowded", tracks.length > ROOMY_ROWS);
   fill(element("talkers"), "talker", tracks, (row, track) => {
     row.classList.toggle("active", track.active);
     row.style.setProperty("--colour", `var(--talker-${track.colour})`);
@@ -45,8 +45,10 @@ export function showTalkers({ live, minutes }) {
     write(row.querySelector(".badge"), track.label);
     write(row.querySelector(".azimuth"), formatDegrees(track.azimuth_deg));
     write(row.querySelector(".spread"), `±${(2 * track.azimuth_std_deg).toFixed(1)}°`);
-    write(row.querySelector(".doing"), track.active ? `speaking${up}` : "silent");
-    write(row.querySelector("bdi"), minutes.nameOf(track.speaker_id));
+    const name = minutes.nameOf(track.speaker_id);
+    const word = isCrowded && name ? "" : "speaking"; // the filled disc says it too
+    write(row.querySelector(".doing"), track.active ? word + up : "silent");
+    write(row.querySelector("bdi"), name);
     write(row.querySelector(".level"), `${Math.round(track.level_db)} dB`);
   });
 }
