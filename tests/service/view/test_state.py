@@ -1,13 +1,15 @@
 """What the page says when the audio, the device or the server goes."""
 
 import runpy
+import shlex
 import signal
 import tempfile
 from pathlib import Path
 
+import soundfile
 from playwright.sync_api import expect
 
-from talktrack import demo
+from talktrack import demo, load_array
 
 
 def test_a_stopped_server_leaves_nothing_lit_and_its_speakers_readable(stage, visit, tmp_path):
@@ -85,6 +87,16 @@ def test_a_sound_card_that_is_silent_unplugged_and_back(
             eventually(lambda: ink(page, "chart", "bad") > 500)  # the band of lost audio
         finally:
             card.unplug()
+
+
+def test_a_wrong_channel_order_comes_with_the_command_that_repairs_it(
+    serve, visit, talktrack, demo_pcm, tmp_path
+):
+    soundfile.write(tmp_path / "Ann's talk.wav", demo_pcm[:, [0, 5, 2, 3, 4, 1, 6, 7]], 16000)
+    page = visit(serve(tmp_path / "Ann's talk.wav", "--speed", 10))
+    expect(shown := page.locator("#faults code")).to_contain_text("talktrack check")
+    talktrack(*shlex.split(shown.text_content())[1:], cwd=tmp_path)
+    assert load_array(str(tmp_path / "fixed.json")).channels == (0, 5, 2, 3, 4, 1, 6, 7)
 
 
 def test_a_working_day_shows_from_its_first_turn(stage, visit):
