@@ -33,6 +33,12 @@ from lmtrain.recipe import recipe_names
 Figure = dict[str, object]
 
 OUTPUT_LAYERS = ("softmax", "snce", "bnce", "adaptive-bnce", "batch-softmax", "sampled-softmax")
+# The ways in which each of the thesis's models is trained, besides its own.
+TRAININGS = {
+    "quick": ["--recipe", "quick"],
+    "brief": ["--recipe", str(Path(__file__).with_name("brief.toml"))],
+    "converge": ["--recipe", "converge"],
+}
 SMALL_LSTM = Path(__file__).with_name("small-lstm.toml")
 
 
@@ -82,6 +88,19 @@ def interpolate(trained: str, run: Path) -> Figure:
     return {"ngram": lmtrain("ngram", run), "ngram+cache": lmtrain("ngram", run, "--cache")}
 
 
+def adapt(trained: str, options: list[str], run: Path) -> Figure:
+    """The time includes choosing the settings, unless an earlier figure has chosen them."""
+    return lmtrain("eval", run.with_name(trained), "--adapt", *options)
+
+
+def units(corpus: Path, run: Path) -> Figure:
+    """The 5-gram over words and over subwords."""
+    return {
+        kind: lmtrain("ngram", corpus, "--out", f"{run}-{kind}", "--set", f"text.units={kind}")
+        for kind in ("words", "subwords")
+    }
+
+
 def count(corpus: Path, run: Path) -> Figure:
     plain = lmtrain("ngram", run) if run.exists() else lmtrain("ngram", corpus, "--out", run)
     return {"ngram": plain, "ngram+cache": lmtrain("eval", run, "--cache")}
@@ -109,6 +128,10 @@ def figures(text: Path, peer_folder: Path | None) -> dict[str, Callable[[Path], 
         "small-5000-lines": partial(small_text, ptb, 5000),
         "ptb-long": partial(train, ptb, ["--recipe", "long"]),
         "ptb-long-interpolated": partial(interpolate, "ptb-long"),
+        "ptb-long-adaptive": partial(adapt, "ptb-long", []),
+        "ptb-long-adaptive-interpolated": partial(adapt, "ptb-long", ["--ngram", "--cache"]),
+        "ptb-default-adaptive": partial(adapt, "ptb-default", []),
+        "enwiki-units": partial(units, text / "enwiki"),
     }
     if peer_folder:
         known["peer"] = lambda _: peer.measure(peer_folder, ptb)
@@ -117,7 +140,8 @@ def figures(text: Path, peer_folder: Path | None) -> dict[str, Callable[[Path], 
         known[f"output-{kind}"] = partial(train, ptb, options)
     for recipe in recipe_names():
         if (name := recipe.removeprefix("ptb/")) != recipe:
-            known[f"quick-{name}"] = partial(train, ptb, ["--recipe", recipe, "--recipe", "quick"])
+            for label, options in TRAININGS.items():
+                known[f"{label}-{name}"] = partial(train, ptb, ["--recipe", recipe, *options])
             known[f"thesis-{name}"] = partial(with_5gram, ptb, ["--recipe", recipe])
     return known
 
@@ -127,7 +151,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument(
-        "patterns", nargs="*", help="such as 'quick-*'. With none: list the figures"
+        "patterns", nargs="*", help="such as 'converge-*'. With none: list the figures"
     )
     parser.add_argument("--text", type=Path, required=True)
     parser.add_argument("--runs", type=Path, required=True)

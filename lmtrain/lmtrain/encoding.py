@@ -63,7 +63,7 @@ class WordEncoder:
         encoded = []
         for tokens in self.tokenizer.split(words, self.words, ends_line=ends_line):
             ids = self.ids(tokens)
-            bits = self.spelling_bits(Counter(self._hidden(tokens)))
+            bits = self.spelling_bits(Counter(self.hidden(tokens)))
             encoded.append(EncodedWord(self._names(tokens, ids), ids, bits))
         return encoded
 
@@ -74,7 +74,7 @@ class WordEncoder:
             spelled = self.tokenizer.split(words, self.words, keeps_lines=True)
             tokens = [token for tokens in spelled for token in tokens]
             ids.extend([*self.ids(tokens), END_ID])
-            hidden.update(self._hidden(tokens))
+            hidden.update(self.hidden(tokens))
             size += written_bytes(words)
         stream = np.asarray(ids, dtype=np.int32)
         if (stream == END_ID).all():
@@ -100,11 +100,12 @@ class WordEncoder:
         tokens = [token for word in opening for token in word.tokens]
         return " ".join([*tokens, *(self.vocabulary.words[token] for token in ids)])
 
+    def hidden(self, tokens: list[str]) -> list[str]:
+        """The unknown words and the masked numbers, whose ids do not say which they are."""
+        return [token for token in tokens if token not in self.words] + _masked(tokens)
+
     def _names(self, tokens: list[str], ids: list[int]) -> list[str]:
         return list(map(str, tokens))
-
-    def _hidden(self, tokens: list[str]) -> list[str]:
-        return [token for token in tokens if token not in self.words] + _masked(tokens)
 
 
 class SubwordEncoder(WordEncoder):
@@ -130,11 +131,11 @@ class SubwordEncoder(WordEncoder):
         text = self.subwords.decode([*(token for word in opening for token in word.ids), *ids])
         return " ".join(text.split())  # A drawn byte could be a line break.
 
+    def hidden(self, tokens: list[str]) -> list[str]:
+        return _masked(tokens)
+
     def _names(self, tokens: list[str], ids: list[int]) -> list[str]:
         return [self.vocabulary.words[token] for token in ids]
-
-    def _hidden(self, tokens: list[str]) -> list[str]:
-        return _masked(tokens)
 
 
 def _masked(tokens: list[str]) -> list[str]:

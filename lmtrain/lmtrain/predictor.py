@@ -12,6 +12,8 @@ Reader = Callable[[Tokens], Floats]
 
 
 class Predictor(Protocol):
+    """A language model over token ids."""
+
     def log_probabilities(self, tokens: Tokens) -> Floats:
         """The natural log probability of each token, the text being read as if after a `</s>`."""
 

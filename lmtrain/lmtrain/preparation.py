@@ -151,12 +151,9 @@ def _write_training_text(
     held_out = {}
     for split, span in spans.items():
         tokens = recode(text.ids[span])
-        unknown = (
-            [text.words[i] for i in text.ids[span][tokens == UNKNOWN_ID]]
-            if units == "words"
-            else []
+        bits = encoder.spelling_bits(
+            Counter(encoder.hidden([text.words[i] for i in text.ids[span]]))
         )
-        bits = encoder.spelling_bits(Counter(word for word in unknown if word != UNKNOWN))
         size = text.bytes_from(span.start) - text.bytes_from(span.stop)
         held_out[split] = EncodedText(tokens, bits, size)
     return encoder, held_out

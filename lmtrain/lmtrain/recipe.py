@@ -30,10 +30,14 @@ Auto = Literal["auto"]
 
 
 class Settings(BaseModel):
+    """A part of a recipe. `recipes/default.toml` says what each setting means."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class TextSettings(Settings):
+    """How the corpus is tokenized, and what its vocabulary holds."""
+
     units: Literal["words", "subwords"] | Auto
     subwords: Annotated[int, Field(gt=0, le=1_000_000)] | Auto
     vocabulary: Annotated[int, Field(ge=3)]
@@ -68,12 +72,16 @@ class Network(Settings):
 
 
 class ModelSettings(Network):
+    """The whole model: its network and its word tables."""
+
     embedding: Size
     tied: bool
     embedding_std: PositiveFloat | Literal["glorot"]
 
 
 class OutputSettings(Settings):
+    """The output layer under which the model is trained."""
+
     kind: Literal["softmax", "snce", "bnce", "adaptive-bnce", "batch-softmax", "sampled-softmax"]
     samples: PositiveInt
     log_z: float
@@ -85,6 +93,8 @@ class OutputSettings(Settings):
 
 
 class TrainingSettings(Settings):
+    """The optimizer, its schedule, and the regularization."""
+
     optimizer: Literal["adamw", "sgd"]
     schedule: Literal["linear", "halving"]
     epochs: PositiveFloat | Auto
@@ -136,6 +146,8 @@ class TrainingSettings(Settings):
 
 
 class Recipe(Settings):
+    """Every setting of a run."""
+
     text: TextSettings
     model: ModelSettings
     output: OutputSettings

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.special import expit, log_softmax
 
-from lmtrain.neural.layers import Members, Step, drop
+from lmtrain.neural.layers import Members, Stack, Step, drop
 from lmtrain.neural.model import LanguageModel
 from lmtrain.neural.predictor import NeuralPredictor
 from lmtrain.recipe import load_recipe, recipe_names
@@ -169,7 +169,15 @@ def test_model_dropout_drops_whole_feed_forward_members_word_by_word():
     active = whole[..., 9:].any(dim=-1)
     kept = dropped[..., 9:].any(dim=-1)
     assert kept[active].float().mean() == pytest.approx(0.6, abs=0.04)
-    torch.testing.assert_close(dropped[kept][:, 9:], whole[kept][:, 9:] / 0.6)
+    torch.testing.assert_close(dropped[kept][:, 9:], whole[kept][:, 9:])
+
+
+def test_model_dropout_keeps_a_member_and_the_scale_of_the_whole_mixture():
+    members = Members([Stack([]), Stack([])], [0.4, 0.4])
+    scales = members(torch.ones(100, 100, 1), None).flatten(0, 1)
+    kinds, counts = scales.unique(dim=0, return_counts=True)
+    assert kinds.tolist() == [[0, 2], [1, 1], [2, 0]]
+    np.testing.assert_allclose(counts / len(scales), [0.24, 0.52, 0.24], atol=0.03)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])

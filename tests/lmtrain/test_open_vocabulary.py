@@ -1,6 +1,7 @@
 """Any word has a probability: spelled after `<unk>`, or made of subwords."""
 
 import math
+import textwrap
 from itertools import islice, product
 
 import numpy as np
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 
 import lmtrain
 from lmtrain.ngram.spelling import Spelling, number_bits
+from lmtrain.recipe import load_recipe
+from lmtrain.text.habits import infer_tokenizer
 from lmtrain.text.subwords import Subwords
 
 NOUNS, VERBS = ["小猫", "老师", "学生", "朋友", "医生", "孩子"], ["喜欢", "看见", "帮助", "寻找"]
@@ -132,6 +135,13 @@ def test_text_without_spaces_is_learned_as_well_as_it_can_be(farm, tmp_path):
     assert len(marked.words) == 3
     assert marked.surprisal_bits == pytest.approx(whole.surprisal_bits)
     assert all(" " not in each for each in islice(run.generate(seed=0, top_k=4), 5))
+
+
+def test_unspaced_text_is_found_among_latin_words_and_marked_words_stay_words():
+    text = load_recipe().text
+    lines = list(chinese(50, 0))
+    assert infer_tokenizer([f"{line} {'apt-get install ' * 5}" for line in lines], text).unspaced
+    assert not infer_tokenizer([" ".join(textwrap.wrap(line, 2)) for line in lines], text).unspaced
 
 
 @pytest.mark.parametrize("letters", ["abcdefgh", "กขคงจฉชซ"])

@@ -88,6 +88,6 @@ def test_a_model_of_paragraphs_reads_on_across_sentences(farm, tmp_path):
 
 
 def test_eval_keeps_the_lines_of_tokenized_text(farm, tmp_path):
-    (tmp_path / "one.txt").write_text("The cat purrs . The gnu hoots .")
+    (tmp_path / "one.txt").write_text("The cat purrs . The calif. gnu hoots .\nthe calif. gnu .")
     for run in models(farm, tmp_path, lambda text: text.replace(".", " .").replace(",", " ,")):
-        assert run.evaluate(tmp_path / "one.txt").tokens == 9
+        assert run.evaluate(tmp_path / "one.txt").tokens == 17

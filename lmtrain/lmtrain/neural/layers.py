@@ -27,6 +27,8 @@ class Step:
 
 
 class Layer(nn.Module):
+    """A layer of the encoder, which may keep a state between steps."""
+
     name = ""
     """Its path in the model, which is its key in the state."""
 
@@ -41,6 +43,8 @@ class Layer(nn.Module):
 
 
 class Stack(Layer):
+    """Layers, one after another."""
+
     def __init__(self, layers: list[Layer]) -> None:
         super().__init__()
         self.layers = nn.ModuleList(layers)
@@ -62,6 +66,8 @@ def drop(values: Tensor, rate: float) -> Tensor:
 
 
 class Dropout(Layer):
+    """Dropout of units, anew for each word."""
+
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
@@ -75,6 +81,8 @@ def glorot(rows: int, columns: int) -> nn.Parameter:
 
 
 class Dense(Layer):
+    """A ReLU layer, or a linear projection with no bias."""
+
     def __init__(self, inputs: int, outputs: int, *, relu: bool) -> None:
         super().__init__()
         self.weight = glorot(outputs, inputs)
@@ -202,10 +210,22 @@ class Members(Layer):
         self.dropout = dropout
 
     def forward(self, inputs: Tensor, step: Step) -> Tensor:
-        features = []
-        for member, rate in zip(self.members, self.dropout, strict=True):
-            feature = member(inputs, step)
-            if self.training and rate:
-                feature = feature * drop(torch.ones_like(feature[..., :1]), rate)
-            features.append(feature)
+        features = [member(inputs, step) for member in self.members]
+        if self.training and any(self.dropout):
+            scales = self._draw_scales(inputs).unbind(dim=-1)
+            features = [f * scale[..., None] for f, scale in zip(features, scales, strict=True)]
         return torch.cat(features, dim=-1)
+
+    def _draw_scales(self, inputs: Tensor) -> Tensor:
+        """Each member's factor for each word: 0 if it is dropped.
+
+        A word keeps at least one member, and those kept make up for those dropped. The usual
+        1 / (1 - rate) would scale up a mixture that is whole, which is how it is scored, and with
+        so few members the layers above learn that scale.
+        """
+        rates = torch.tensor(self.dropout, device=inputs.device)
+        kept = torch.rand(*inputs.shape[:2], len(rates), device=inputs.device) >= rates
+        kept |= ~kept.any(dim=-1, keepdim=True)
+        droppable = rates > 0
+        share = droppable.sum() / (kept & droppable).sum(dim=-1, keepdim=True).clamp_min(1)
+        return torch.where(droppable, kept * share, 1.0)

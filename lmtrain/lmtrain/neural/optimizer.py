@@ -66,6 +66,8 @@ class RowOptimizer(nn.Module):
 
 
 class Optimizer:
+    """The optimizer of a whole model: torch's for the layers, and by rows for the word tables."""
+
     def __init__(self, model: LanguageModel, settings: TrainingSettings, *, sampled: bool) -> None:
         self._model = model
         self._settings = settings

@@ -38,6 +38,8 @@ def find(keys: Indices, wanted: Indices) -> Indices:
 
 
 class BackoffModel:
+    """An n-gram model: a level of probabilities and back-off weights for each order."""
+
     def __init__(self, levels: list[Level]) -> None:
         self.levels = levels
         self.order = len(levels)

@@ -13,6 +13,8 @@ _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1.0, 1.5])
 
 
 class _Counts(NamedTuple):
+    """The distinct n-grams of one order, with their counts."""
+
     keys: Indices
     counts: Indices
     suffixes: Indices

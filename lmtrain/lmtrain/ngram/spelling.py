@@ -12,8 +12,8 @@ from lmtrain.ngram.kneser_ney import estimate
 from lmtrain.text.characters import utf8
 from lmtrain.text.vocabulary import END_ID, Floats, Tokens
 
-# Chosen on the unknown words of Wikipedia's validation text.
-_ORDER = 5
+# The best of 3 to 6 on the unknown words of Wikipedia's validation text.
+_ORDER = 6
 _SYMBOLS = 1 + 256  # The word's end, and the bytes.
 _MOST_BYTES = 1_000_000
 _NUMBER_SYMBOLS = len("0123456789.,:/%")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from lmtrain.recipe import TextSettings
-from lmtrain.text.characters import UNSPACED_CLAUSE, normalize
+from lmtrain.text.characters import UNSPACED_CHARACTER, UNSPACED_CLAUSE, normalize
 from lmtrain.text.sentences import STOPS, find_abbreviations
 from lmtrain.text.tokenizer import Tokenizer, words_of
 from lmtrain.text.vocabulary import END
@@ -38,7 +38,10 @@ def infer_tokenizer(lines: Sequence[str], settings: TextSettings) -> Tokenizer:
     sample = list(tokenizer.lines(lines))
     sentence_lines = settings.sentence_lines
     if sentence_lines == "auto":
-        tokens = Counter(token for words in sample for token in tokenizer.training_tokens(words))
+        tokens: Counter[str] = Counter()
+        for word, count in counts.items():
+            for token in tokenizer.training_tokens([word]):
+                tokens[token] += count
         sentence_lines = has_sentence_lines(tokenizer, {**tokens, END: len(sample)})
     learns = sentence_lines and not tokenizer.tokenized
     abbreviations = find_abbreviations(sample) if learns else ()
@@ -85,8 +88,10 @@ def _share(counts: Counts, test: Callable[[str], object]) -> float:
 
 
 def _is_unspaced(counts: Counts) -> bool:
+    """Whether such a script is a fair part of the text, and nobody has marked its words."""
     characters = {word: count * len(word) for word, count in counts.items()}
-    return _share(characters, UNSPACED_CLAUSE.search) > 1 / 3
+    in_clauses = _share(characters, UNSPACED_CLAUSE.search)
+    return in_clauses > max(_share(characters, UNSPACED_CHARACTER.search) / 3, 0.1)
 
 
 def _is_prose(lines: Sequence[str], counts: Counts) -> bool:

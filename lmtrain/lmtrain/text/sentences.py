@@ -49,7 +49,7 @@ def sentence_starts(words: Sequence[str], abbreviated: Callable[[str], bool]) ->
 def _is_boundary(
     before: str, after: str, abbreviated: Callable[[str], bool], *, cased: bool
 ) -> bool:
-    last = normalize(before).rstrip(_CLOSERS).lstrip(_OPENERS).lower()
+    last = _plain(before)
     first = normalize(after).lstrip(_OPENERS)
     if not (last and first) or last[-1] not in STOPS or last.endswith(".."):
         return False
@@ -64,6 +64,11 @@ def _is_boundary(
     return True
 
 
+def _plain(word: str) -> str:
+    """In lower case, and without the quotes and brackets around it."""
+    return normalize(word.lower()).rstrip(_CLOSERS).lstrip(_OPENERS)
+
+
 def with_inner_ends(tokens: list[str]) -> list[str]:
     """The tokens of a stretch of Chinese or Japanese, with `</s>` between its sentences."""
     marked, stopped = tokens[:1], False
@@ -76,9 +81,12 @@ def with_inner_ends(tokens: list[str]) -> list[str]:
 def find_abbreviations(lines: Iterable[Sequence[str]]) -> tuple[str, ...]:
     """The words that mostly occur with a dot and inside a line, given a sentence on each line."""
     inside: Counter[str] = Counter()
-    stems: Counter[str] = Counter()
+    anywhere: Counter[str] = Counter()
     for words in lines:
-        lowered = [normalize(word.lower()).lstrip(_OPENERS) for word in words]
-        inside.update(word for word in lowered[:-1] if word[-1:] == "." and word[:-1].isalpha())
-        stems.update(word.rstrip(f"{STOPS}{_CLOSERS},;:") for word in lowered)
+        anywhere.update(words)
+        dotted = (_plain(word) for word in words[:-1] if word[-1] == ".")
+        inside.update(word for word in dotted if word[:-1].isalpha())
+    stems: Counter[str] = Counter()
+    for word, count in anywhere.items():
+        stems[_plain(word).rstrip(f"{STOPS},;:")] += count
     return tuple(sorted(word for word, n in inside.items() if n > max(0.8 * stems[word[:-1]], 2)))

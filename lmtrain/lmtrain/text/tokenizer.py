@@ -31,6 +31,8 @@ _CAPITAL_UNKNOWN = UNKNOWN.upper()
 
 def words_of(line: str) -> list[str]:
     """A line's words. The line itself marks a sentence, so its own tags would count twice."""
+    if "s>" not in line and "S>" not in line:
+        return line.split()
     return [word for word in line.split() if word not in _SENTENCE_TAGS]
 
 
@@ -76,10 +78,10 @@ class Tokenizer:
         """The tokens of a line of the corpus, from which the vocabulary is yet to be built."""
         if not self.tokenized:
             return [token for tokens in self.split(words, None) for token in tokens]
-        if self.lowercase:
-            words = [word if word == self.number else word.lower() for word in words]
-        composed = unicodedata.normalize("NFC", " ".join(words)).split()
-        return [UNKNOWN if word == _CAPITAL_UNKNOWN else word for word in composed]
+        line = unicodedata.normalize("NFC", " ".join(words)).replace(_CAPITAL_UNKNOWN, UNKNOWN)
+        if self.lowercase and not line.islower():
+            return [word if word == self.number else word.lower() for word in line.split()]
+        return line.split()
 
     def split(
         self,
@@ -120,7 +122,14 @@ class Tokenizer:
             return sentence_starts(words, self.abbreviations.__contains__)
         starts = sentence_starts(words, lambda word: self._is_abbreviation(word, vocabulary))
         if starts and keeps_lines:
-            starts = [start for start in starts if words[start - 1] not in vocabulary]
+            # An unknown abbreviation is no sign of ordinary text. A final stop or a capital is.
+            stopped = words[-1] not in vocabulary and not words[-1][-1].isalnum()
+            starts = [
+                start
+                for start in starts
+                if words[start - 1] not in vocabulary
+                and (stopped or (words[start].istitle() and words[start] != self.number))
+            ]
         if starts and all(word in vocabulary for word in words):
             starts = [start for start in starts if words[start - 1] in STOPS]
         return starts
