@@ -23,7 +23,9 @@ from lmtrain.text.vocabulary import END, END_ID, UNKNOWN, Tokens, Vocabulary
 # The values under which the newer settings do what format 1 did.
 _ADDED_SETTINGS: dict[str, dict[str, object]] = {
     "text": {"units": "words", "subwords": "auto", "sentence_lines": "auto"},
+    "output": {"full_finish": 0.0},
     "training": {
+        "restart": 0.0,
         "embedding_dropout": "auto",
         "variational_dropout": 0.0,
         "word_dropout": 0.0,

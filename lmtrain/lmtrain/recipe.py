@@ -84,8 +84,17 @@ class OutputSettings(Settings):
 
     kind: Literal["softmax", "snce", "bnce", "adaptive-bnce", "batch-softmax", "sampled-softmax"]
     samples: PositiveInt
+    full_finish: Annotated[float, Field(ge=0, le=1)]
     log_z: float
     unigram_bias: bool
+
+    @model_validator(mode="after")
+    def _finish_keeps_the_normalizer_free(self) -> Self:
+        if self.full_finish and self.self_normalizing:
+            raise ValueError(
+                "a full softmax would undo NCE's fixed normalizer. Set full_finish = 0"
+            )
+        return self
 
     @property
     def self_normalizing(self) -> bool:
@@ -98,6 +107,7 @@ class TrainingSettings(Settings):
     optimizer: Literal["adamw", "sgd"]
     schedule: Literal["linear", "halving"]
     epochs: PositiveFloat | Auto
+    restart: NonNegativeFloat
     streams: Size | Auto
     bptt: Size
     learning_rate: PositiveFloat

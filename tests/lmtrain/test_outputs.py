@@ -151,6 +151,13 @@ def test_waiting_rows_owe_their_weight_decay():
     np.testing.assert_allclose(table, np.exp(-0.5), rtol=1e-5)
 
 
+def test_a_restart_repeats_the_linear_schedule_at_a_fifth_of_the_rate():
+    settings = ["training.epochs=2", "training.restart=0.5", "training.learning_rate=1"]
+    schedule = Schedule(load_recipe(overrides=settings).training, steps_per_epoch=2)
+    assert [schedule.rate(step) for step in range(6)] == [1, 0.75, 0.5, 0.25, 0.2, 0.1]
+    assert [schedule.finished(step) for step in (5, 6)] == [False, True]
+
+
 def test_halving_starts_when_validation_stalls_and_lasts_seven_epochs():
     schedule, rates = Schedule(load_recipe("ptb/lstm").training, steps_per_epoch=1), []
     losses = iter([5.0, 4.8, 4.799, *np.linspace(4.7, 4.0, 20)])

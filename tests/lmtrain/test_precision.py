@@ -64,6 +64,17 @@ def test_bfloat16_learns_what_float32_does(recipe, output, kernel_size, monkeypa
     assert np.mean(rounded[-10:]) == pytest.approx(np.mean(exact[-10:]), rel=0.1, abs=0.02)
 
 
+def test_the_last_steps_use_the_full_softmax():
+    small = ["training.streams=4", "training.bptt=5", "training.epochs=1", "output.samples=3"]
+    recipe = load_recipe(overrides=[*small, "output.full_finish=0.2"])
+    trainer = Trainer(recipe, np.full(500, 1 / 500), np.arange(200, dtype=np.int32))
+    # Among three samples and the target, a guess is right far more often than among 500 words.
+    losses = np.array([trainer.step() for _ in range(10)])
+    assert (losses > 4).tolist() == [False] * 8 + [True] * 2
+    with pytest.raises(lmtrain.LmtrainError, match="full_finish = 0"):
+        load_recipe("long", overrides=["output.kind=bnce"])
+
+
 @pytest.mark.parametrize("kind", ["word", "variational"])
 def test_what_each_dropout_of_embeddings_shares(kind):
     torch.manual_seed(0)

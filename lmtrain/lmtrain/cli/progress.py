@@ -43,12 +43,13 @@ def _opening(trainer: "Trainer") -> str:
     model, settings = trainer.model, trainer.settings
     resumed = f", resumed after step {trainer.steps - 1:,}" if trainer.steps > 1 else ""
     most = "at most " if settings.schedule == "halving" else ""
+    epochs = trainer.schedule.total_steps / trainer.batches.steps_per_epoch
     sample = settings.validation_tokens
     checks = f"\nvalidation on the way takes at most {sample:,} tokens" if sample else ""
     precision = " with bfloat16 products" if trainer.bfloat16 else ""
     return (
         f"a vocabulary of {len(model.tables.bias):,}, "
         f"{model.count_parameters() / 1e6:.2f}M parameters, "
-        f"{most}{settings.epochs:g} epochs of {trainer.batches.steps_per_epoch:,} steps, "
+        f"{most}{epochs:.3g} epochs of {trainer.batches.steps_per_epoch:,} steps, "
         f"dropout {settings.dropout:g}, on {model.device}{precision}{resumed}{checks}"
     )

@@ -27,9 +27,9 @@ from lmtrain.text.vocabulary import Floats, Tokens
 CACHE_TOKENS = 2000
 # The settings are chosen on this much validation text, among these values.
 _TUNING_TOKENS = 8000
-_RATES = [1e-5 * 2.0**power for power in range(-6, 9)]
-_FIRST_RATE = _RATES.index(8e-5)
-_SHARPNESSES = (5.0, 7.0, 10.0, 14.0, 20.0, 28.0, 40.0)
+_RATES = [6e-5 * 1.6**power for power in range(-8, 11)]
+_FIRST_RATE = _RATES.index(6e-5)
+_SHARPNESSES = (4.0, 6.0, 8.5, 12.0, 17.0, 24.0, 34.0)
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,15 @@ from lmtrain.neural.model import LanguageModel
 from lmtrain.neural.precision import full_precision
 from lmtrain.text.vocabulary import END_ID, Tokens
 
+# These were chosen on the Penn Treebank's validation text. Segments of 10 take twice the time, and
+# gain almost nothing.
 SEGMENT_TOKENS = 20
 # The gradients' usual size is measured in this many batches of segments of the training text.
 _BATCHES, _STREAMS = 60, 16
 # Times the mean of that size: no parameter's gradient is taken to be smaller.
-_FLOOR = 0.2
+_FLOOR = 0.3
 # The share of its way back to its trained value that an average parameter goes after a segment.
-_DECAY = 0.002
+_DECAY = 0.005
 # Times the norm of a usual gradient.
 _CLIP = 1.5
 

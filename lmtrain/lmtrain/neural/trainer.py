@@ -11,7 +11,7 @@ from lmtrain.neural.batches import Batches
 from lmtrain.neural.layers import State
 from lmtrain.neural.model import DropoutRates, LanguageModel, best_device
 from lmtrain.neural.optimizer import Optimizer
-from lmtrain.neural.outputs import LOSSES
+from lmtrain.neural.outputs import LOSSES, Softmax
 from lmtrain.neural.precision import products_in, trains_in_bfloat16
 from lmtrain.neural.schedule import Schedule
 from lmtrain.recipe import Recipe
@@ -33,6 +33,8 @@ class Trainer:
         self.steps = 0
         self._encoder = parallel.wrap(self.model.encoder)
         self._loss = LOSSES[recipe.output.kind](self.model, recipe.output, unigram)
+        self._full_loss = Softmax(self.model, recipe.output, unigram)
+        self._sampled_steps = (1 - recipe.output.full_finish) * self.schedule.total_steps
         self._state: State = {}
 
     @property
@@ -42,9 +44,10 @@ class Trainer:
     def step(self) -> float:
         """Learn from the next batch, and return its loss per word."""
         batch = self.batches[self.steps].to(self.model.device)
+        criterion = self._loss if self.steps < self._sampled_steps else self._full_loss
         with products_in(self.model.device, bfloat16=self.bfloat16):
             hidden, self._state = self.model(batch[:-1], self._carried(batch[0]), self._encoder)
-            loss = self._loss(hidden.flatten(0, 1), batch[1:].flatten())
+            loss = criterion(hidden.flatten(0, 1), batch[1:].flatten())
         torch.autograd.backward(loss + self._activation_penalty(hidden))
         self.optimizer.step(self.schedule.rate(self.steps))
         self.steps += 1
