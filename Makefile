@@ -1,17 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(shell find pipeline -name '*.py')
 PARTS := test-engine test-lmtrain test-service
 
-.PHONY: test $(PARTS) lint wheel demo clean
+.PHONY: test $(PARTS) lint wheel demo
 
 # With -j2 the parts run side by side. The service comes last, to find the kernels compiled.
 test: $(PARTS)
 
-test-engine: .venv/full .venv/kernels
+test-engine: .venv/full
 	$(BIN)/pytest --ignore tests/lmtrain --ignore tests/service
 
-test-lmtrain test-service: test-%: .venv/full .venv/kernels
+test-lmtrain test-service: test-%: .venv/full
 	$(BIN)/pytest tests/$*
 
 lint: .venv/full
@@ -23,11 +22,8 @@ lint: .venv/full
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel
 
-demo: .venv/core .venv/kernels
+demo: .venv/core
 	$(BIN)/talktrack demo
-
-clean:
-	find pipeline -name '*.nb[ic]' -delete
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -37,9 +33,4 @@ clean:
 .venv/full: .venv/core
 	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,plot,sim]"
 	npm install --no-save --prefix .venv ajv@8.21.0
-	touch $@
-
-# numba's cache misses a change to a kernel that another file's kernel calls.
-.venv/kernels: $(SOURCES) | .venv/core
-	$(MAKE) clean
 	touch $@

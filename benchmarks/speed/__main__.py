@@ -2,7 +2,7 @@
 
     python benchmarks/speed WORK_DIR [PART ...] [--shared ../shared] [--odas ODASLIVE]
 
-The parts are start, headline, arrays, long, channel, commands, api, corpus and service.
+The parts are start, headline, arrays, long, channel, formats, commands, api, corpus and service.
 WORK_DIR keeps the conversations that are made, and needs 6 GB for the longest recording.
 """
 
@@ -72,6 +72,20 @@ class Bench:
         for duration_s in (10, HOUR_S, 4 * HOUR_S):
             self._scenes(1).write(self._wav, duration_s)
             print(f"diarize, one channel, {duration_s} s: {measure('diarize', self._wav)}")
+
+    def formats(self) -> None:
+        """Needs ffmpeg."""
+        for microphones, endings in ((1, "mp3 m4a webm"), (4, "flac raw ogg m4a")):
+            for duration_s in (10, HOUR_S):
+                (scenes := self._scenes(microphones)).write(self._wav, duration_s)
+                command = ["track", "--array", scenes.array] if microphones > 1 else ["diarize"]
+                print(f"{command[0]}, {duration_s} s, wav: {measure(*command, self._wav)}")
+                for ending in endings.split():
+                    path, is_raw = self._work / f"coded.{ending}", ending == "raw"
+                    encode = ["ffmpeg", "-y", "-v", "error", "-i", self._wav]
+                    subprocess.run([*encode, *["-f", "s16le"] * is_raw, path], check=True)
+                    usage = measure(*command, path, *["--format", "s16le", "--rate", RATE] * is_raw)
+                    print(f"{command[0]}, {duration_s} s, {ending}: {usage}")
 
     def commands(self) -> None:
         for microphones, rate in ((4, RATE), (8, RATE), (16, 48000)):

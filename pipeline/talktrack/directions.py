@@ -1,7 +1,4 @@
-"""Directions on the unit sphere, in radians, for use inside kernels.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
-"""
+"""Directions on the unit sphere, in radians, for use inside kernels."""
 
 import math
 

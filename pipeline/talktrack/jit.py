@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
@@ -10,6 +12,7 @@ from numba.core import event
 from numpy.typing import ArrayLike
 
 from talktrack.types import Floats
+from talktrack.version import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,10 +26,18 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract"},
 }
 _CACHE_LINE_BYTES = 64
+_MARK = ".sources_"
+_SOURCES = _MARK + source_digest()[:16]
+"""Ends each kernel's name, by which numba names its files on disk.
+
+numba itself looks only at the kernel's own file. It would run old code after a change to a callee
+or a constant in another file, as an upgrade brings.
+"""
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, and keep the result on disk where that is possible."""
+    function.__qualname__ += _SOURCES
     try:
         return cast(Function, _compiler(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no cache folder is writable
@@ -63,21 +74,32 @@ def zeros(*shape: int) -> Floats:
     return aligned(np.broadcast_to(0, shape))
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once why the first run is slow. numba sends no event for a kernel found on disk."""
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    """Says once why a run is slow, and removes the kernels of other versions from the disk.
 
-    said = False
+    numba sends no event for a kernel that it finds there.
+    """
+
+    def __init__(self) -> None:
+        self._folders: set[str | None] = set()
 
     def on_start(self, event: Any) -> None:
-        module = event.data["dispatcher"].__module__ or ""  # a generated function has none
-        if not self.said and module.startswith("talktrack"):
-            self.said = True
+        dispatcher = event.data["dispatcher"]
+        if not (dispatcher.__module__ or "").startswith("talktrack"):  # a generated one has none
+            return
+        if not self._folders:
             logging.getLogger("talktrack").warning(
                 "Compiling for this machine: up to a minute, and only at a method's first use."
             )
+        if (folder := dispatcher.stats.cache_path) and folder not in self._folders:
+            for path in Path(folder).glob(f"*{_MARK}*.nb[ic]"):
+                if _SOURCES not in path.name:
+                    with suppress(OSError):
+                        path.unlink()
+        self._folders.add(folder)
 
     def on_end(self, event: Any) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CompileListener())

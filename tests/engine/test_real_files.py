@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -239,6 +240,22 @@ def test_a_disk_that_fills_with_a_speakers_audio_is_named_alone(program, circle,
 def test_a_programs_own_generated_kernels_compile_beside_ours():
     program = "import numba, talktrack.jit\nprint(numba.njit(eval('lambda x: x + 1', {}))(1))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"2"
+
+
+def test_a_kernel_follows_a_change_to_its_callee_and_leaves_no_old_files(tmp_path):
+    package, ignored = tmp_path / "talktrack", shutil.ignore_patterns("__pycache__", "demo")
+    shutil.copytree(Path(demo.__file__).parents[1], package, ignore=ignored)
+    kernel = "from talktrack.jit import kernel\n@kernel\ndef {}():\n    return {}\n"
+    (package / "caller.py").write_text(
+        "from talktrack.callee import callee\n" + kernel.format("caller", "callee()")
+    )
+    command = [sys.executable, "-c", "from talktrack.caller import caller; print(caller())"]
+    env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    for value, compiles in [("1", True), ("1", False), ("22", True)]:
+        (package / "callee.py").write_text(kernel.format("callee", value))
+        result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert (result.stdout.strip(), "Compiling" in result.stderr) == (value, compiles)
+        assert len(list(package.rglob("*.nbi"))) == 2
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -2,8 +2,6 @@
 
 Vectors are as in `vectors`. A Hermitian matrix is (microphones, microphones, bins), with the
 imaginary part above the diagonal.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
 """
 
 import numpy as np

@@ -1,7 +1,4 @@
-"""Beams that are best against a diffuse field, whose coherence is Γ, at all bins at once.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
-"""
+"""Beams that are best against a diffuse field, whose coherence is Γ, at all bins at once."""
 
 from typing import NamedTuple
 

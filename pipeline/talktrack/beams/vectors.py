@@ -2,8 +2,6 @@
 
 Complex values are split, so that loops vectorize: a vector is (2, microphones, bins), of its real
 and imaginary parts.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
 """
 
 import math

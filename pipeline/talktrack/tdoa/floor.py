@@ -1,7 +1,4 @@
-"""A noise floor by minimum statistics: each bin's least power in a window that moves in steps.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
-"""
+"""A noise floor by minimum statistics: each bin's least power in a window that moves in steps."""
 
 import numpy as np
 

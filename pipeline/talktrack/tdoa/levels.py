@@ -1,7 +1,4 @@
-"""Each microphone's share of the sound: to even out its gain, and to notice when it dies.
-
-numba's cache does not see a change here from the kernels of other files: run `make clean`.
-"""
+"""Each microphone's share of the sound: to even out its gain, and to notice when it dies."""
 
 import math
 
