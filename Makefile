@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PARTS := test-engine test-lmtrain test-service
 
-.PHONY: test $(PARTS) lint wheel demo
+.PHONY: test $(PARTS) test-bounds lint wheel demo
 
 # With -j2 the parts run side by side. The service comes last, to find the kernels compiled.
 test: $(PARTS)
@@ -12,6 +12,11 @@ test-engine: .venv/full
 
 test-lmtrain test-service: test-%: .venv/full
 	$(BIN)/pytest tests/$*
+
+# numba's cache does not tell checked kernels from others, so these have a folder of their own.
+test-bounds: .venv/full
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked $(BIN)/pytest -p no:cacheprovider \
+		$(addprefix tests/engine/test_,tracker.py methods.py speakers.py health.py common_noise.py)
 
 lint: .venv/full
 	$(BIN)/ruff check .

@@ -128,7 +128,7 @@ def distances(positions_m: np.ndarray) -> np.ndarray:
 
 def is_right(report: Report, case: Case) -> bool:
     array = report.array
-    channels = array.channel_map(array.channel_count)
+    channels = array.microphone_channels
     if len(case.true_m) < 3 and not report.is_repaired:  # too few remain for any repair
         return any(remark.topic == "no_azimuth" for remark in report.remarks)
     if not report.is_repaired or sorted(channels) != sorted(case.true_m):

@@ -18,9 +18,9 @@ import soundfile
 from make_scenes import RATE, RandomScene, Values
 
 from talktrack.audio.mono import read_mono
-from talktrack.evaluation.scene import Scene
-from talktrack.evaluation.simulator import render
 from talktrack.evaluation.truth import TICK_S
+from talktrack.simulation.scene import Scene
+from talktrack.simulation.simulator import render
 
 HABITS = ("sit", "swap", "sit", "wander", "walk")
 """What the people of a meeting do, in turn."""

@@ -25,9 +25,9 @@ from scipy.ndimage import gaussian_filter1d
 from situations import SITUATIONS, Situation
 
 from talktrack.arrays.geometry import circle
-from talktrack.evaluation.scene import Scene
-from talktrack.evaluation.simulator import render
-from talktrack.evaluation.sounds import tilt
+from talktrack.simulation.scene import Scene
+from talktrack.simulation.simulator import render
+from talktrack.simulation.sounds import tilt
 
 RATE = 16000
 DURATION_S = 16.0

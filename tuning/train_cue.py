@@ -2,11 +2,12 @@
 
     python tuning/train_cue.py SCENES_DIR [--rounds 2] [--epochs 12]
 
-What the cue hears depends a little on what it decides, so each round tracks the scenes with the
+What the cue sees depends a little on what it decides, so each round tracks the scenes with the
 weights so far, labels every filter from the truth, and trains on that.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,13 +19,15 @@ from torch import nn
 
 from talktrack import Settings, Tracker
 from talktrack.beams.ownership import LEAST_INFORMATION
+from talktrack.chains.bank import BankChain
+from talktrack.detection.activity import fixed_activity
 from talktrack.detection.speech_cue import LEAST_GAIN, SpeechCue, Weights
 from talktrack.detection.speech_features import FEATURE_COUNT
 from talktrack.evaluation.corpus import Item, find_items
 from talktrack.evaluation.truth import TICK_S, Truth
+from talktrack.frontend.setup import Setup
 from talktrack.messages import ACTIVE, BEAM, DEAD, FILTER
 from talktrack.output.rotation import wrap_deg
-from talktrack.tdoa.setup import Setup
 
 EMBEDDING, STATE = 64, 48
 GATE_DEG = 9.0
@@ -87,48 +90,48 @@ class Network(nn.Module):
 
 
 class RecordingCue(SpeechCue):
-    """Keeps the features, the filters and the beams of every frame."""
+    """Keeps the features, the filters and the beams of every frame, and where filters were born.
+
+    With no weights yet, it leaves the decisions to the candidates.
+    """
 
     def __init__(self, setup: Setup, weights: Weights | None) -> None:
         super().__init__(setup, weights or Network(np.zeros((1, FEATURE_COUNT))).export())
-        self.decides, self.table, self.bank, self.beams = (
-            bool(weights),
-            [],
-            bytearray(),
-            bytearray(),
-        )
+        self.fixed = None if weights else fixed_activity(setup)
+        self.table, self.bank, self.beams = [], bytearray(), bytearray()
+        self.births = defaultdict(list)
 
-    def listen(self, spectrum, beams, filters, loss_ratio):
-        self.bank += filters.tobytes()
+    def judge(self, spectrum, beams, prediction, loss_ratio):
+        self.bank += prediction.filters.tobytes()
         self.beams += beams.summary.tobytes()
-        beams = beams if self.decides else beams._replace(summary=beams.summary.copy())
-        speech = super().listen(spectrum, beams, filters, loss_ratio)
+        activity = super().judge(spectrum, beams, prediction, loss_ratio)
         self.table.append(self.features.copy())
-        return speech if self.decides else None
+        return self.fixed or activity
+
+    def start(self, slot):
+        super().start(slot)
+        self.births[slot].append(len(self.table))
 
 
 def collect(scene: Item, weights: Weights | None) -> list[Life]:
-    """With no weights yet, the bank goes by the filters' activity."""
     audio, rate = soundfile.read(scene.audio, dtype="float32")
-    tracker = Tracker(
-        scene.array,
-        rate,
-        Settings().changed("detection.speech_cue=false", "speakers.enabled=false"),
-    )
-    tracker.chain.cue = cue = RecordingCue(tracker.setup, weights)
+    settings = Settings().changed("speakers.enabled=false")
+    cue = RecordingCue(Setup(scene.array, rate, settings), weights)
+    tracker = Tracker(scene.array, rate, settings, chain=lambda setup: BankChain(setup, cue))
     ends_s = np.array([frame.time_s for frame in tracker.process(audio)])
     bank = np.frombuffer(cue.bank, FILTER).reshape(len(ends_s), -1)
     beams = np.frombuffer(cue.beams, BEAM).reshape(bank.shape)
     middles_s = ends_s - tracker.settings.spectrum.frame_s / 2
-    speech, error = label(scene.read_truth().as_heard_by(scene.array), middles_s, bank)
+    speech, error = label(scene.read_truth().folded_for(scene.array), middles_s, bank)
     scale = np.sqrt(beams["azimuth_info"])
     error[beams["azimuth_info"] < LEAST_INFORMATION] = np.nan
     targets = np.stack([speech, scale * error, scale * beams["azimuth_step"]], -1, dtype=np.float32)
     table, lives = np.array(cue.table), []
     for slot, column in enumerate(bank.T):
         live = np.flatnonzero(column["state"] != DEAD)
-        for frames in np.split(live, np.flatnonzero(column["age_s"][live] == 0))[1:]:
-            lives.append(Life(table[frames, slot], targets[frames, slot]))
+        for frames in np.split(live, np.searchsorted(live, cue.births[slot])):
+            if len(frames):
+                lives.append(Life(table[frames, slot], targets[frames, slot]))
     return lives
 
 

@@ -79,7 +79,7 @@ def costs(scenes: list[Item], trials: list[Settings]) -> np.ndarray:
     for scene in scenes:
         (audio, rate), truth = (
             soundfile.read(scene.audio, dtype="float32"),
-            scene.read_truth().as_heard_by(scene.array),
+            scene.read_truth().folded_for(scene.array),
         )
         for settings, results in zip(trials, tallies, strict=True):
             rows = frame_rows(

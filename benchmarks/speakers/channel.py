@@ -21,7 +21,7 @@ from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
 import talktrack
-from talktrack.diarization.channel import hear_channel, label_frames
+from talktrack.diarization.channel import label_frames, read_channel
 from talktrack.results import Turn
 from talktrack.speakers.features import frames
 
@@ -49,7 +49,7 @@ def true_turns(reference: Annotation) -> list[Turn]:
 
 def label_turns(path: Path, turns: list[Turn]) -> list[Turn]:
     """The paper's own task: give speakers to turns whose boundaries are known."""
-    heard, settings = hear_channel(path), talktrack.Settings().speakers
+    heard, settings = read_channel(path), talktrack.Settings().speakers
     spans = [np.arange(len(heard.power))[frames(t.start_s) : frames(t.end_s) + 1] for t in turns]
     spans = [span[heard.sounding[span]] if heard.sounding[span].any() else span for span in spans]
     cuts = np.cumsum([0, *map(len, spans)]).tolist()

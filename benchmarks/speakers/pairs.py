@@ -17,10 +17,10 @@ from talktrack.speakers.experts import DURATION_PAIRS, DURATIONS_S
 from talktrack.speakers.features import frames
 from talktrack.speakers.gaussians import TRIPLETS
 from talktrack.speakers.model import SpeakerModel, load_model
+from talktrack.speakers.statistics import DISTANCES
 from talktrack.speakers.training.pairs import draw_pairs, mistakes
 from talktrack.speakers.training.people import Person, find_people, read_person, usual_spectrum
 from talktrack.speakers.training.rooms import Room
-from talktrack.speakers.voice import DISTANCES
 
 
 def best_triplet(pairs: np.ndarray) -> tuple[int, float]:
@@ -44,14 +44,14 @@ def voice_beats_room(model: SpeakerModel, people: list[Person]) -> float:
         one, other = (people[index] for index in rng.choice(len(people), 2, replace=False))
         here, there = Room(usual, False, rng), Room(usual, False, rng)
         start, own, theirs = (
-            model.voice(model.gather(room.hear(person, [0])[0][0].take(part)))
+            model.fit(model.gather(room.play(person, [0])[0][0].take(part)))
             for room, person, part in [
                 (here, one, slice(length)),
                 (there, one, slice(-length, None)),
                 (here, other, slice(-length, None)),
             ]
         )
-        wins.append(np.sign(model.log_odds(start, own) - model.log_odds(start, theirs)) / 2 + 0.5)
+        wins.append(np.sign(model.compare(start, own) - model.compare(start, theirs)) / 2 + 0.5)
     return float(np.mean(wins))
 
 
@@ -67,7 +67,7 @@ def make_pairs(model: SpeakerModel, people: list[Person], rooms: int, narrow: bo
     for _ in range(rooms):
         room = Room(usual_spectrum(people), narrow, rng)
         present = [people[index] for index in rng.permutation(len(people))[:25]]
-        parts.append(draw_pairs(room, present, lambda f: model.voice(model.gather(f)), rng))
+        parts.append(draw_pairs(room, present, lambda f: model.fit(model.gather(f)), rng))
     return np.concatenate(parts)
 
 

@@ -18,10 +18,11 @@ from pystoi import stoi
 
 from talktrack import Tracker, load_array
 from talktrack.audio.mono import read_mono
-from talktrack.evaluation.scene import Scene
-from talktrack.evaluation.simulator import render
 from talktrack.evaluation.truth import TICK_S
-from talktrack.tdoa.frames import Framer
+from talktrack.frontend.frames import Framer
+from talktrack.frontend.steps import CLEANERS
+from talktrack.simulation.scene import Scene
+from talktrack.simulation.simulator import render
 
 RATE, DURATION_S, NOISE_DB = 16000, 12, -25
 GATE_DEG = 15
@@ -52,10 +53,19 @@ def scene(files: list[Path], geometry: str, rng: np.random.Generator) -> tuple:
     return gains * np.array(images), dry, truths, gains * noise, room["rt60_s"]
 
 
+class LevelTap:
+    """A step of the front end that changes nothing, and keeps each frame for its levels."""
+
+    def process(self, frame):
+        self.frame = frame
+        return frame
+
+
 def measure(images: np.ndarray, dry: list, truths: list, noise: np.ndarray, geometry: str) -> list:
     """For each talker: the suppression in dB, and the STOI of one microphone and of the audio."""
     mixture, channels = images.sum(axis=0) + noise, np.arange(noise.shape[1])
-    tracker = Tracker(load_array(geometry), RATE)
+    levels = LevelTap()
+    tracker = Tracker(load_array(geometry), RATE, cleaners=[*CLEANERS, lambda _: levels])
     tracker.audio, hop, separator = True, tracker.hop_samples, tracker.speakers.separator
     framing = tracker.setup.framing
     alone = np.array(
@@ -66,7 +76,7 @@ def measure(images: np.ndarray, dry: list, truths: list, noise: np.ndarray, geom
     for start in range(0, len(mixture), hop):
         for frame in tracker.process(mixture[start : start + hop]):
             tick = min(round(frame.time_s / TICK_S), len(truths[0].speaking) - 1)
-            gains = tracker.analyzer.levels**-0.5
+            gains = levels.frame.levels**-0.5
             x, outputs = alone[:, separator.frame], np.zeros((2, 2, alone.shape[-1]), complex)
             for track in frame.tracks:
                 gaps = [

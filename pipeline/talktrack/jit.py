@@ -26,7 +26,7 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract"},
 }
 _CACHE_LINE_BYTES = 64
-_MARK = ".sources_"
+_MARK = "_sources_"
 _SOURCES = _MARK + source_digest()[:16]
 """Ends each kernel's name, by which numba names its files on disk.
 
@@ -47,15 +47,24 @@ def kernel(function: Function) -> Function:
 class Direct(Generic[Function]):
     """A kernel for one caller, whose arguments must keep the types and layouts of its first `run`.
 
-    numba's own check of them takes longer than most of a frame's kernels do.
+    numba's own check of them takes longer than most of a frame's kernels do, as
+    benchmarks/private_parts.py shows. Skipping it rests on parts of numba that are not documented.
     """
+
+    checks = False
+    """Set it, as the tests do, and other arguments raise TypeError and give no garbage."""
 
     def __init__(self, function: Function) -> None:
         self._function: Any = function
         self.run = function if numba.config.DISABLE_JIT else cast(Function, self._run_first)
 
     def _run_first(self, *arguments: object) -> object:
-        self.run = self._function.compile(tuple(map(numba.typeof, arguments)))
+        types = tuple(map(numba.typeof, arguments))
+        self.run = self._function.compile(types)
+        if self.checks:  # a dispatcher that knows only these types
+            self.run = checker = _compiler(self._function.py_func)
+            checker.add_overload(self._function.overloads[types])
+            checker.disable_compile()
         return self.run(*arguments)
 
 
@@ -70,7 +79,7 @@ def aligned(values: ArrayLike) -> Floats:
 
 
 def zeros(*shape: int) -> Floats:
-    """Of float32, and `aligned`."""
+    """An `aligned` array of float32 zeros."""
     return aligned(np.broadcast_to(0, shape))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from talktrack.types import Floats
 
 SPEECH_RATE = 16000
-"""Of a speaker's audio, whatever the array's."""
+"""The sample rate of a speaker's audio, whatever the array's."""
 
 
 class Track(NamedTuple):
@@ -30,10 +30,12 @@ class Track(NamedTuple):
 
     def spoken_by(self, speaker_id: int | None) -> "Track":
         """As `_replace`, in a third of the time."""
-        id_, azimuth, elevation, std, active, _, level, confidence = self
-        return make_track((id_, azimuth, elevation, std, active, speaker_id, level, confidence))
+        values: list[object] = list(self)
+        values[_SPEAKER_COLUMN] = speaker_id
+        return make_track(values)
 
 
+_SPEAKER_COLUMN = Track._fields.index("speaker_id")
 make_track = partial(tuple.__new__, Track)
 """As `Track._make`, in a third of the time."""
 
@@ -79,7 +81,7 @@ class Turn(NamedTuple):
     track_id: int | None = None
     """None where there is no array."""
     azimuth_deg: float | None = None
-    """At the turn's end."""
+    """The azimuth at the turn's end."""
 
 
 class Correction(NamedTuple):
@@ -105,14 +107,16 @@ class Speech(NamedTuple):
     track_id: int
     speaker_id: int | None
     start_s: float
-    """Of the first sample."""
+    """The time of the first sample."""
     samples: Floats
     """One channel at `SPEECH_RATE`, on the input's scale."""
 
 
 class Frame(NamedTuple):
+    """All that is known at one moment."""
+
     time_s: float
-    """Of the newest sample used, from the start of the stream."""
+    """The time of the newest sample used, from the start of the stream."""
     tracks: tuple[Track, ...]
     talker_count: float = 0.0
     """The number of active tracks, smoothed over time."""
@@ -121,6 +125,10 @@ class Frame(NamedTuple):
     faults: tuple[Fault, ...] = ()
     """What is wrong with the set-up at this time."""
     corrections: tuple[Correction, ...] = ()
-    """Of the speakers in earlier frames."""
+    """Corrections to the speakers of earlier frames."""
     speech: tuple[Speech, ...] = ()
     """Only while `Tracker.audio` is set."""
+
+
+make_frame = partial(tuple.__new__, Frame)
+"""As `Frame._make`, in a third of the time."""

@@ -2,28 +2,33 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import starmap
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.audio.sound import MOST_CHANNELS, SAMPLE_RATES
-from talktrack.chains.stages import make_chain
-from talktrack.details import Inspector
+from talktrack.audio.sound import SAMPLE_RATES
+from talktrack.chains.details import Inspector
+from talktrack.chains.stages import Chain, make_chain
 from talktrack.errors import InputError
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.steps import CLEANERS, Cleaners, FrontEnd
 from talktrack.health.watch import Watch
+from talktrack.health.wording import warn_of_silence
 from talktrack.messages import DEAD, FILTER, Step
-from talktrack.results import Details, Fault, Frame
+from talktrack.results import Details, Fault, Frame, Speech, make_frame
 from talktrack.settings import Settings
-from talktrack.speakers.stage import SpeakerStage
-from talktrack.tdoa.frames import Framer
-from talktrack.tdoa.setup import Setup
-from talktrack.tdoa.spectrum import Analyzer
+from talktrack.speakers.stage import Labeller, SpeakerStage
+from talktrack.speakers.voices import VoiceModel
 from talktrack.tracking.report import Reporter
-from talktrack.types import Complexes, Floats, Records
+from talktrack.types import Complexes, Records
 
+_is_active = attrgetter("active")
 _SETTLING_TIME_CONSTANTS = 3
 """After so many, the smoothed GCCs have forgotten the audio before a splice."""
 
@@ -40,9 +45,14 @@ class Tracker:
         sample_rate: int = 16000,
         settings: Settings | None = None,
         *,
-        heard: Records | None = None,
+        cleaners: Cleaners = CLEANERS,
+        chain: Callable[[Setup], Chain] = make_chain,
+        voices: VoiceModel[Any] | None = None,
+        labeller: Labeller | None = None,
+        first_pass_candidates: Records | None = None,
         log_faults: bool = True,
     ) -> None:
+        """The first four keywords replace stages, as docs/architecture.md describes."""
         if sample_rate not in SAMPLE_RATES:
             raise InputError(
                 f"the sample rate is {sample_rate} Hz: it must be a whole number "
@@ -54,28 +64,24 @@ class Tracker:
         """Set it, and frames also carry the candidates, the power map and the levels."""
         self.audio = False
         """Set it, and frames also carry each track's own sound, unless speakers are off."""
-        self.setup = setup = Setup(array, self.sample_rate, settings, heard)
-        framing = setup.framing
-        self.hop_samples, self.hop_s = framing.hop, framing.hop_s
-        self._channel_count, self._channels = -1, np.arange(0)
-        self._framer = Framer(framing, len(array.microphones))
-        self.analyzer = Analyzer(setup)
-        self._watch = Watch(setup, self.analyzer, log_faults)
-        self.chain = make_chain(setup)
-        self._reporter = Reporter(setup, self.chain.std_scale)
+        self.setup = setup = Setup(array, self.sample_rate, settings, first_pass_candidates)
+        self.hop_samples, self.hop_s = setup.framing.hop, setup.framing.hop_s
+        self.front_end, self._watch = FrontEnd(setup, cleaners), Watch(setup, log_faults)
+        self.chain = chain(setup)
+        self._reporter, slots = Reporter(setup, self.chain.std_scale), len(self.chain.filters)
         # Without a tracker, an id is a rank and no person.
         has_speakers = settings.speakers.enabled and settings.tracker != "none"
-        self.speakers = SpeakerStage(setup, len(self.chain.filters)) if has_speakers else None
+        self.speakers = SpeakerStage(setup, slots, voices, labeller) if has_speakers else None
+        setup.refuse_unread_settings()
         self._loss_ratio = settings.sensitivity
         self._talker_count = 0.0
-        self._count_gain = framing.forgetting(settings.bank.count_memory_s)
+        self._count_gain = setup.framing.forgetting(settings.bank.count_memory_s)
         self._latest_steps: deque[tuple[Complexes, Step]] = deque(maxlen=setup.search_frames)
-        self._settling_frames = 0
+        self._settling_frames, self._is_mute = 0, False
 
     def process(self, block: ArrayLike) -> list[Frame]:
         """The frames that `block`, (samples, channels) of floats or integers, completes."""
-        samples = self._accept(np.asarray(block))
-        return [self._step(*frame) for frame in self._framer.transform(samples, self._channels)]
+        return list(starmap(self._step, self.front_end.cut(np.asarray(block))))
 
     async def stream(
         self, blocks: AsyncIterable[ArrayLike] | Iterable[ArrayLike]
@@ -88,7 +94,7 @@ class Tracker:
     def skip(self, samples: int) -> None:
         """Say that this many samples were lost, so that later times stay true."""
         if samples > 0:
-            self._framer.skip(samples)
+            self.front_end.skip(samples)
             self._watch.interrupt()
             if self.speakers:
                 self.speakers.interrupt()
@@ -111,6 +117,15 @@ class Tracker:
         if self.speakers:
             self.speakers.splice()
 
+    def flush(self) -> tuple[Speech, ...]:
+        """The tracks' audio that no frame will now complete, for when the stream stops."""
+        return tuple(self.speakers.flush()) if self.speakers else ()
+
+    def warn_if_mute(self) -> None:
+        """At the end of a recording that was too short for the watch to report its silence."""
+        if self._is_mute and not self.faults:
+            warn_of_silence()
+
     def latest_details(self) -> Details | None:
         """The latest frame's, even without `details`. None before any frame, and after a splice."""
         described = [self._inspector.describe(*step) for step in self._latest_steps]
@@ -127,13 +142,13 @@ class Tracker:
 
     @property
     def in_use(self) -> tuple[bool, ...]:
-        """Which microphones are heard: those that you chose, less any that are faulty for now."""
-        return tuple(self.analyzer.in_use.tolist())
+        """Which microphones are used: those that you chose, less any that are faulty for now."""
+        return tuple(self._watch.health.in_use.tolist())
 
     @in_use.setter
     def in_use(self, mask: Sequence[bool]) -> None:
         chosen, count = np.array(mask, bool), len(self.array.microphones)
-        if len(chosen) != count or not self.array.hears_azimuth(chosen):
+        if len(chosen) != count or not self.array.resolves_azimuth(chosen):
             raise InputError(
                 f"in_use takes {count} flags, and at least two of them true; "
                 "unless the array is a line, those must not be one"
@@ -143,44 +158,27 @@ class Tracker:
     @property
     def faults(self) -> tuple[Fault, ...]:
         """What is wrong with the set-up now. With `log_faults`, each change is a warning."""
-        return self._watch.faults
-
-    def _accept(self, block: np.ndarray) -> Floats:
-        if block.ndim != 2 or block.dtype.kind not in "fi":
-            raise InputError(
-                "a block is (samples, channels) of floats or signed integers, "
-                f"not {block.shape} of {block.dtype}"
-            )
-        if block.shape[1] != self._channel_count:
-            if block.shape[1] > MOST_CHANNELS:
-                raise InputError(f"a block is (samples, channels), not {block.shape}: transpose it")
-            self._channels = np.array(self.array.channel_map(block.shape[1]))
-            self._channel_count = block.shape[1]
-        if block.dtype.kind == "i":
-            block = np.divide(block, -np.iinfo(block.dtype).min, dtype=np.float32)
-        return block
+        return self._watch.health.faults
 
     def _step(self, time_s: float, transform: Complexes) -> Frame:
-        spectrum = self.analyzer.analyze(transform)
-        step = self.chain.step(spectrum, self._loss_ratio)
+        sound = self.front_end.process(time_s, transform, self._watch.health.in_use)
+        step = self.chain.step(sound.spectrum, self._loss_ratio)
         if self._settling_frames:
             self._settling_frames -= 1
             self.chain.filters["state"] = DEAD
         filters = np.ascontiguousarray(step.filters, FILTER)  # a chain of your own may give a view
-        self._watch.listen(time_s, transform)
-        tracks = self._reporter.report(filters) if self._watch.hears_azimuth else ()
+        health, self._is_mute = self._watch.observe(sound), not sound.has_had_sound
+        tracks = self._reporter.report(time_s, filters) if health.resolves_azimuth else ()
         # A Kalman filter on a random walk (7.2.2.3), at its steady gain
-        self._talker_count += self._count_gain * (
-            sum([t.active for t in tracks]) - self._talker_count
-        )
-        self._latest_steps.append((transform, step))
-        details = self._inspector.describe(transform, step) if self.details else None
-        frame = Frame(
-            time_s, tracks, round(100 * self._talker_count) / 100, details, self._watch.faults
-        )
+        active = sum(map(_is_active, tracks))
+        self._talker_count += self._count_gain * (active - self._talker_count)
+        self._latest_steps.append((sound.recorded, step))
+        details = self._inspector.describe(sound.recorded, step) if self.details else None
+        count = round(100 * self._talker_count) / 100
+        frame = make_frame((time_s, tracks, count, details, health.faults, (), ()))
         if not self.speakers:
             return frame
-        self.speakers.separate(transform, self.analyzer.levels, spectrum, filters, step.beams)
+        self.speakers.separate(sound, filters, step)
         return self.speakers.label(frame, self.audio)
 
     @cached_property
@@ -192,7 +190,7 @@ def compile_kernels(array: MicrophoneArray, settings: Settings | None = None) ->
     """Compile or load every kernel now, so that no frame of a live stream waits for that."""
     tracker = Tracker(array, settings=settings)
     tracker.details = True
-    noise = np.random.default_rng(0).standard_normal((4000, array.channel_count))
+    noise = np.random.default_rng(0).standard_normal((4000, array.least_channels))
     tracker.process(np.concatenate([noise, 100 * noise]))  # an onset, so that every stage runs
     if tracker.speakers:
         tracker.speakers.compile()

@@ -7,27 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from talktrack.audio.folders import STDIN
+from talktrack.cli import options
 from talktrack.cli.batch import refuse_overwriting
-from talktrack.cli.options import (
-    ArrayOption,
-    ChannelsOption,
-    ConfigOption,
-    DetectorOption,
-    DeviceOption,
-    IgnoreOption,
-    LocalizerOption,
-    ModelOption,
-    NoSpeakersOption,
-    ProfileOption,
-    RateOption,
-    RotateOption,
-    SampleFormatOption,
-    SensitivityOption,
-    SetOption,
-    TrackerOption,
-    load_settings,
-    raw_format,
-)
 from talktrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,15 +35,15 @@ TokenOption = Annotated[
 
 
 def serve(
-    array: ArrayOption,
+    array: options.ArrayOption,
     path: Annotated[
         Path | None,
         typer.Argument(metavar="[INPUT]", help="A recording to replay, or - for audio on stdin."),
     ] = None,
-    device: DeviceOption = None,
-    sample_format: SampleFormatOption = None,
-    rate: RateOption = None,
-    channels: ChannelsOption = None,
+    device: options.DeviceOption = None,
+    sample_format: options.SampleFormatOption = None,
+    rate: options.RateOption = None,
+    channels: options.ChannelsOption = None,
     loop: Annotated[bool, typer.Option("--loop", help="Replay again and again.")] = False,
     speed: Annotated[
         float, typer.Option(metavar="FACTOR", help="Replay this many times faster.")
@@ -84,20 +65,23 @@ def serve(
         typer.Option(metavar="URL", help="Let your own web page connect. Repeat it for more."),
     ] = None,
     allow_audio: Annotated[
-        bool, typer.Option("--allow-audio", help="Let clients listen to the speakers, live.")
+        bool,
+        typer.Option(
+            "--allow-audio", help="Let any client hear the speakers, and a replay's sound."
+        ),
     ] = False,
     open_view: Annotated[bool, typer.Option("--open", help="Open the view in a browser.")] = False,
-    rotate: RotateOption = 0.0,
-    config: ConfigOption = None,
-    sensitivity: SensitivityOption = None,
-    ignore: IgnoreOption = None,
-    profile: ProfileOption = None,
-    localizer: LocalizerOption = None,
-    detector: DetectorOption = None,
-    tracker: TrackerOption = None,
-    no_speakers: NoSpeakersOption = False,
-    model: ModelOption = None,
-    changes: SetOption = None,
+    rotate: options.RotateOption = 0.0,
+    config: options.ConfigOption = None,
+    sensitivity: options.SensitivityOption = None,
+    ignore: options.IgnoreOption = None,
+    profile: options.ProfileOption = None,
+    localizer: options.LocalizerOption = None,
+    detector: options.DetectorOption = None,
+    tracker: options.TrackerOption = None,
+    no_speakers: options.NoSpeakersOption = False,
+    model: options.ModelOption = None,
+    changes: options.SetOption = None,
 ) -> None:
     """Track a live device, a recording or stdin, and serve the tracks and the view."""
     is_replay = path not in (None, STDIN)
@@ -116,7 +100,7 @@ def serve(
             "stdin is a terminal: pipe audio in, as in  arecord ... | talktrack serve -"
         )
 
-    from talktrack.arrays.hardware import device_channels, warn_of_hidden_shift
+    from talktrack.arrays.hardware import warn_of_hidden_shift
     from talktrack.arrays.presets import load_array
     from talktrack.audio.capture import Device
     from talktrack.audio.files import Recording
@@ -129,7 +113,7 @@ def serve(
     access = Access.choose(host, token, allow_origin or ())
     geometry = load_array(array)
     methods = {"localizer": localizer, "detector": detector, "tracker": tracker}
-    settings = load_settings(
+    settings = options.load_settings(
         config,
         changes,
         profile,
@@ -140,8 +124,8 @@ def serve(
         sensitivity=sensitivity,
         **methods,
     )
-    raw = None if device else raw_format(geometry, sample_format, rate, channels)
-    geometry.channel_map(channels or device_channels(geometry))
+    raw = None if device else options.raw_format(geometry, sample_format, rate, channels)
+    geometry.channel_map(channels or geometry.device_channels)
     if record:
         refuse_overwriting([record], [path] if path else [])
         check_target(record, overwrite)

@@ -17,10 +17,8 @@ from talktrack.errors import InputError
 from talktrack.results import Details, Frame, Speech
 from talktrack.tracker import Tracker
 from talktrack_server import limits
-from talktrack_server.delivery.audience import Audience
+from talktrack_server.delivery.broadcaster import Broadcaster
 from talktrack_server.delivery.outbox import Outbox
-from talktrack_server.narration.narrator import Narrator
-from talktrack_server.narration.speech import held_back
 from talktrack_server.plan import Plan
 
 _log = logging.getLogger("talktrack")
@@ -33,10 +31,9 @@ STOPPED = ("disconnected", "ended", "failed")
 
 
 class Publisher(Protocol):
-    """Its methods are called on the event loop."""
+    """Whoever takes the feed's results. Its methods are called on the event loop."""
 
-    narrator: Narrator
-    audience: Audience[Outbox]
+    broadcaster: Broadcaster[Outbox]
     finished: asyncio.Event
 
     def publish(self, block: Block, lost_samples: int, frames: list[Frame]) -> None: ...
@@ -51,6 +48,8 @@ class Publisher(Protocol):
 
 
 class Feed:
+    """Runs a tracker on a source, in a thread."""
+
     def __init__(self, source: Source, tracker: Tracker, plan: Plan, publisher: Publisher) -> None:
         """Starts at once. Raises InputError if the source or the recording cannot."""
         self._source, self._tracker, self._publisher = source, tracker, publisher
@@ -84,10 +83,10 @@ class Feed:
         try:
             for item in gather(items, self._is_awaited):
                 if item.spliced:
-                    self._post(publisher.publish_splice, item.position_s, held_back(tracker))
+                    self._post(publisher.publish_splice, item.position_s, tracker.flush())
                     tracker.splice()
                 if isinstance(item, Notice):
-                    speech = held_back(tracker) if item.state in STOPPED else ()
+                    speech = tracker.flush() if item.state in STOPPED else ()
                     details = tracker.latest_details() if item.state == "paused" else None
                     self._post(publisher.publish_notice, item, speech, details)
                 else:
@@ -98,15 +97,16 @@ class Feed:
             if not isinstance(error, InputError):
                 _log.exception("The tracker failed.")
             self._post(publisher.publish_notice, Notice("failed", str(error)), (), None)
+        tracker.warn_if_mute()
         self._post(publisher.finished.set)
 
     def _track(self, block: Block, lost_samples: int) -> list[Frame]:
-        tracker, audience = self._tracker, self._publisher.audience
+        tracker, broadcaster = self._tracker, self._publisher.broadcaster
         if self._recorder:
             self._recorder.write(block)
-        if tracker.sensitivity != (sensitivity := self._publisher.narrator.sensitivity):
+        if tracker.sensitivity != (sensitivity := broadcaster.encoder.sensitivity):
             tracker.sensitivity = sensitivity
-        tracker.details, tracker.audio = audience.wants_details, audience.wants_audio
+        tracker.details, tracker.audio = broadcaster.wants_details, broadcaster.wants_audio
         tracker.skip(lost_samples)
         return tracker.process(block.samples)
 
@@ -115,7 +115,7 @@ class Feed:
         before_s, time_s = first / self._tracker.sample_rate, end / self._tracker.sample_rate
         if time_s - before_s >= _LONGEST_WAIT_S:
             return True
-        return bool(self._publisher.audience.due_rates(before_s, time_s))
+        return bool(self._publisher.broadcaster.due_rates(before_s, time_s))
 
     def _rest(self, block: Block) -> None:
         """Sleep through a replay's hops that nobody awaits: a wake-up costs as much as a hop.

@@ -11,6 +11,8 @@ from talktrack.settings import Settings
 
 
 class Plan(NamedTuple):
+    """The array, the settings and the options of one run."""
+
     array: MicrophoneArray
     settings: Settings
     rotate_deg: float = 0.0

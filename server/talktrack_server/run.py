@@ -10,7 +10,6 @@ import sys
 import threading
 import webbrowser
 from contextlib import suppress
-from types import FrameType
 
 import uvicorn
 
@@ -18,32 +17,16 @@ from talktrack.audio.sources import Source
 from talktrack.errors import InputError
 from talktrack.tracker import compile_kernels
 from talktrack_server import limits
-from talktrack_server.delivery.link import Wire
 from talktrack_server.plan import Plan
 from talktrack_server.routes.app import create_app
 from talktrack_server.routes.gate import Access
 from talktrack_server.service import Service
+from talktrack_server.uvicorn_parts import SleepingServer, Wire
 
 _log = logging.getLogger("talktrack")
 _LAST_REQUESTS_S = 2
 """How long a stop waits for requests under way, such as the download of a replay's sound."""
 _BROWSER_START_S = 60
-
-
-class _Server(uvicorn.Server):
-    """Sleeps until it is stopped. uvicorn's own wakes ten times a second to look."""
-
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.stopping, self._loop = asyncio.Event(), asyncio.get_running_loop()
-
-    async def main_loop(self) -> None:
-        await self.stopping.wait()
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        super().handle_exit(sig, frame)
-        if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self.stopping.set)
 
 
 def run(
@@ -57,18 +40,18 @@ def run(
     _log.setLevel(logging.INFO)
     # uvicorn handles both signals while it serves, and then raises them again.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _listen(access.host, port) as listener:
+    with suppress(KeyboardInterrupt), _bind(access.host, port) as server_socket:
         compile_kernels(plan.array, plan.settings)
         service = Service(source, plan)
         if service.replay and not plan.allow_audio:
             access = access.guarding_audio()
-        asyncio.run(_serve(service, access, listener, open_view))
-        if service.narrator.status.state == "failed":
-            raise InputError(service.narrator.status.detail)
+        asyncio.run(_serve(service, access, server_socket, open_view))
+        if service.encoder.status.state == "failed":
+            raise InputError(service.encoder.status.detail)
 
 
 async def _serve(
-    service: Service, access: Access, listener: socket.socket, open_view: bool
+    service: Service, access: Access, server_socket: socket.socket, open_view: bool
 ) -> None:
     config = uvicorn.Config(
         create_app(service, access),
@@ -84,7 +67,7 @@ async def _serve(
         timeout_graceful_shutdown=_LAST_REQUESTS_S,
     )
     config.load()
-    server = _Server(config)
+    server = SleepingServer(config)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
     # A full collection would walk all of numba's objects, and hold frames back meanwhile.
@@ -96,7 +79,7 @@ async def _serve(
         server.stopping.set()
 
     async with service.running():
-        port = listener.getsockname()[1]
+        port = server_socket.getsockname()[1]
         link, local_link = access.link(port), access.link(port, local=True)
         print(link, flush=True)
         if local_link != link:
@@ -107,11 +90,11 @@ async def _serve(
             threading.Thread(target=webbrowser.open, args=[invitation], daemon=True).start()
             asyncio.get_running_loop().call_later(_BROWSER_START_S, access.tickets.clear)
         stopping = asyncio.create_task(stop_with_the_source())
-        await server.serve([listener])
+        await server.serve([server_socket])
         stopping.cancel()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")

@@ -1,4 +1,4 @@
-"""One source's tracks, for every client: it joins the feed, the narrator and the audience."""
+"""One source's tracks, for every client: it joins the feed and the broadcaster."""
 
 import asyncio
 import logging
@@ -13,10 +13,9 @@ from talktrack.errors import InputError
 from talktrack.results import Details, Frame, Speech
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
-from talktrack_server.delivery.audience import Audience
+from talktrack_server.delivery.broadcaster import Broadcaster
 from talktrack_server.delivery.outbox import Outbox
 from talktrack_server.feed import STOPPED, Feed
-from talktrack_server.narration.narrator import Narrator
 from talktrack_server.plan import Plan
 
 _log = logging.getLogger("talktrack")
@@ -25,6 +24,8 @@ _DRAIN_STEP_S = 0.02
 
 
 class Service:
+    """Runs the server's own source, and announces what happens to it."""
+
     def __init__(self, source: Source | None, plan: Plan) -> None:
         """With no source it serves only clients that push their own audio."""
         self.plan, self._source = plan, source
@@ -36,10 +37,8 @@ class Service:
         )
         if plan.allow_audio:
             _check_audio(self._tracker)
-        self.narrator = Narrator(
-            self._tracker, _describe(source), plan.rotate_deg, plan.allow_audio, plan.check_command
-        )
-        self.audience = Audience[Outbox](self.narrator)
+        self.broadcaster = Broadcaster[Outbox](self._tracker, _describe(source), plan)
+        self.session, self.encoder = self.broadcaster.session, self.broadcaster.encoder
         self.push_clients = 0
         self.finished = asyncio.Event()
         """Set when the source can give no more, unlike a replay that waits at its end."""
@@ -49,10 +48,10 @@ class Service:
         """Raises InputError if the source or the recording cannot start."""
         feed = self._source and Feed(self._source, self._tracker, self.plan, self)
         if feed:
-            self.narrator.change_status(recording=bool(self.plan.record))
+            self.encoder.change_status(recording=bool(self.plan.record))
         else:
             detail = "no INPUT or --device was given, so only /v1/push gives tracks"
-            self.narrator.change_status(state="idle", detail=detail)
+            self.encoder.change_status(state="idle", detail=detail)
             _log.info("There is no source: %s.", detail)
         reporting = asyncio.create_task(self._report_load())
         try:
@@ -66,55 +65,58 @@ class Service:
         """Let the clients read what waits for them."""
         for _ in range(round(limits.FAREWELL_S / _DRAIN_STEP_S)):
             await asyncio.sleep(_DRAIN_STEP_S)
-            if all(outbox.empty for outbox in self.audience.clients):
+            if all(outbox.empty for outbox in self.broadcaster.clients):
                 return
 
     def publish(self, block: Block, lost_samples: int, frames: list[Frame]) -> None:
         rate = self._tracker.sample_rate
         if lost_s := lost_samples / rate:
-            self.narrator.load.lost_s += lost_s
-            self.audience.announce(
+            self.encoder.load.lost_s += lost_s
+            self.broadcaster.announce(
                 protocol.Gap(time_s=(block.first - lost_samples) / rate, duration_s=lost_s)
             )
             _log.warning("%.2f s of audio were lost.", lost_s)
-        for frame in frames:
-            position_s = block.position_s
-            if position_s is not None:
-                position_s = round(position_s + frame.time_s - block.first / rate, 6)
-            self.audience.tell(frame, position_s)
-        self.narrator.load.note(block, rate)
+        if block.position_s is not None:
+            self.broadcaster.position_offset_s = block.position_s - block.first / rate
+        self.session.publish(frames)
+        self.encoder.load.note(block, rate)
 
     def publish_splice(self, position_s: float, last_speech: tuple[Speech, ...]) -> None:
-        self.audience.end_tracks(last_speech)
-        self.audience.announce(protocol.Splice(time_s=self.narrator.time_s, position_s=position_s))
+        self.session.end_tracks(last_speech)
+        self.encoder.candidates.clear()
+        self.broadcaster.announce(
+            protocol.Splice(time_s=self.encoder.time_s, position_s=position_s)
+        )
 
     def publish_notice(
         self, notice: Notice, last_speech: tuple[Speech, ...], details: Details | None
     ) -> None:
         if notice.state in ("disconnected", "silent"):
             _log.warning("%s.", notice.detail)
-        elif notice.state == "running" and self.narrator.status.detail and not self.replay:
+        elif notice.state == "running" and self.encoder.status.detail and not self.replay:
             _log.info("Audio is coming again.")
         if notice.state in STOPPED:
-            self.audience.end_tracks(last_speech)
-        self.audience.announce(
-            self.narrator.change_status(
+            self.session.end_tracks(last_speech)
+        self.broadcaster.announce(
+            self.encoder.change_status(
                 state=notice.state, detail=notice.detail, position_s=notice.position_s
             )
         )
-        self.narrator.add_details(details)
-        self.audience.send_snapshot(self.audience.clients)
+        self.encoder.snapshot = details and self.session.frame._replace(
+            details=self.session.frame.details or details
+        )
+        self.broadcaster.send_snapshot(self.broadcaster.clients)
 
     def recording_failed(self, cause: str) -> None:
         _log.warning("%s.", cause)
-        self.audience.announce(self.narrator.change_status(recording=False, warning=cause))
+        self.broadcaster.announce(self.encoder.change_status(recording=False, warning=cause))
 
     async def _report_load(self) -> None:
-        audience = self.audience
+        broadcaster = self.broadcaster
         while True:
             await asyncio.sleep(_LOAD_PERIOD_S)
-            counts = len(audience.clients), len(audience.listeners), self.push_clients
-            audience.announce(self.narrator.load.read(*counts))
+            counts = len(broadcaster.clients), len(broadcaster.listeners), self.push_clients
+            broadcaster.announce(self.encoder.load.read(*counts))
 
 
 def _check_audio(tracker: Tracker) -> None:

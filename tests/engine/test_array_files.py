@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talktrack import InputError, load_array
-from talktrack.arrays.hardware import device_channels
 
 POSITIONS = [[0.032, 0, 0], [0, 0.0325, 0], [-0.032, 0, 0]]
 CSV = "mic,x,y,z\nfront,0.032,0,0\nleft,0,0.0325,0\nback,-0.032,0,0\n"
@@ -89,13 +88,13 @@ def test_heights_are_read_under_either_name(load, name):
 def test_odas_says_what_its_device_gives(load, run, tmp_path):
     (tmp_path / "odas.cfg").write_text(ODAS)
     for array in (load(ODAS), load(run("arrays", tmp_path / "odas.cfg", "--json").stdout)):
-        assert (device_channels(array), array.sample_rate) == (6, 16000)
+        assert (array.device_channels, array.sample_rate) == (6, 16000)
         assert array.sample_format == "s32le"
 
 
 def test_a_channel_count_allows_channels_after_the_microphones(load):
     array = load(json.dumps({"microphones": POSITIONS, "channel_count": 8}))
-    assert (device_channels(array), array.channel_map(8)) == (8, [0, 1, 2])
+    assert (array.device_channels, array.channel_map(8)) == (8, [0, 1, 2])
 
 
 def test_the_table_that_the_command_prints_can_be_read_back(run, load):

@@ -255,7 +255,7 @@ def test_any_folder_gives_one_unbroken_series_or_a_message(tmp_path_factory, nam
     for name in parts:
         (folder / name).touch()
     try:
-        files = [parts[path.name] for path in microphone_files(folder, array.channel_count)]
+        files = [parts[path.name] for path in microphone_files(folder, array.least_channels)]
     except InputError as error:
         assert str(folder) in str(error)  # noqa: PT017
     else:

@@ -6,9 +6,8 @@ import soundfile
 from signals import RATE, active, gap_deg, talk
 
 from talktrack import MicrophoneArray, Settings, Tracker
-from talktrack.tdoa.common_noise import CommonNoise
-from talktrack.tdoa.frames import Framer
-from talktrack.tdoa.setup import Setup
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.steps import FrontEnd
 
 LINE = MicrophoneArray(microphones=[(x, 0, 0) for x in (0, 0.05, 0.1, 0.15)])
 
@@ -20,9 +19,9 @@ def with_hiss(audio, level):
 def cleaned(array, audio, in_use):
     """The transforms before and after, in the band."""
     setup = Setup(array, RATE, Settings())
-    framing, noise = setup.framing, CommonNoise(setup)
-    frames = Framer(framing, len(in_use)).transform(audio, np.arange(len(in_use)))
-    pairs = np.array([(frame, noise.remove(frame, in_use)) for _, frame in frames])
+    framing, front_end = setup.framing, FrontEnd(setup)
+    frames = [front_end.process(*piece, in_use) for piece in front_end.cut(audio)]
+    pairs = np.array([(frame.recorded, frame.transform) for frame in frames])
     return pairs[..., framing.first_bin : framing.first_bin + framing.band_bins].swapaxes(0, 1)
 
 

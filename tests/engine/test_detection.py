@@ -5,7 +5,7 @@ import pytest
 import scipy.spatial
 import scipy.stats
 from signals import RATE, plane_wave, talk, unit
-from stages import make_filters, make_setup, spectra
+from stages import make_filters, make_prediction, make_setup, spectra
 
 from talktrack.arrays.diffuse import diffuse_noise
 from talktrack.beams.kurtosis import KurtosisMeter
@@ -179,10 +179,18 @@ def test_the_first_decision_is_naive_bayes_on_the_priors():
 
 def test_the_online_classifier_learns_what_the_offline_one_does():
     setup = make_setup("detection.anchor=0.05")
-    setup.heard, speaker = two_classes(4000, 0.2)
-    online = OnlineClassifier(setup, NOISE).classify(setup.heard.copy(), None, 1.0)["log_odds"] >= 0
+    setup.first_pass_candidates, speaker = two_classes(4000, 0.2)
+    online = (
+        OnlineClassifier(setup, NOISE).classify(setup.first_pass_candidates.copy(), None, 1.0)[
+            "log_odds"
+        ]
+        >= 0
+    )
     offline = (
-        OfflineClassifier(setup, NOISE).classify(setup.heard.copy(), None, 1.0)["log_odds"] >= 0
+        OfflineClassifier(setup, NOISE).classify(setup.first_pass_candidates.copy(), None, 1.0)[
+            "log_odds"
+        ]
+        >= 0
     )
     assert (offline == speaker).mean() > 0.999
     assert (online == speaker)[1000:].mean() > 0.995
@@ -250,10 +258,10 @@ def test_each_localizers_own_detector_goes_by_its_own_feature(localizer, speaker
 
 
 def test_speech_features_match_their_definitions(circle):
-    setup, filters = make_setup(), make_filters(30, -80)
+    setup, prediction = make_setup(), make_prediction(30, -80)
     spectrum = loud_spectrum(setup, talk(circle, 30))
-    beams = Beamformer(setup, 6).steer(spectrum, filters)
-    table = speech_features.FeatureExtractor(setup).extract(spectrum, beams, filters)
+    beams = Beamformer(setup, 6).steer(spectrum, prediction.filters)
+    table = speech_features.FeatureExtractor(setup).extract(spectrum, beams, prediction)
     [row], hz = table[0].view(speech_features.FEATURES), setup.framing.frequencies_hz
     band = np.digitize(hz, speech_features.BAND_EDGES_HZ) - 1
     fit, owned = beams.fit[0], beams.owned[0]
@@ -280,22 +288,21 @@ def test_speech_features_match_their_definitions(circle):
 
 def test_the_speech_cue_is_pytorchs_gru(circle):
     torch = pytest.importorskip("torch")
-    setup, filters, weights = make_setup(), make_filters(30), Weights.load()
+    setup, prediction, weights = make_setup(), make_prediction(30), Weights.load()
     gru = torch.nn.GRUCell(weights.embedding.shape[1], len(weights.output) - 1)
     for kind, layer in (("ih", weights.gates_from_input), ("hh", weights.gates_from_state)):
         getattr(gru, f"weight_{kind}").data = torch.tensor(layer[:-1].T)
         getattr(gru, f"bias_{kind}").data = torch.tensor(layer[-1])
     beamformer, cue, state = Beamformer(setup, 6), SpeechCue(setup), None
     for spectrum in spectra(setup, talk(circle, 30)):
-        beams = beamformer.steer(spectrum, filters)
-        speech = cue.listen(spectrum, beams, filters, 3.0)[0]
+        beams = beamformer.steer(spectrum, prediction.filters)
+        activity = cue.judge(spectrum, beams, prediction, 3.0)
+        speech = activity.speech[0]
         state = gru(
             torch.tensor(np.r_[cue.features[0], 1] @ weights.embedding).float().relu(), state
         )
         odds, gain_odds, phase_var = np.exp(np.r_[state.detach(), 1] @ weights.output)
         assert speech == pytest.approx(3 * odds / (1 + 3 * odds), abs=5e-3)
-        assert beams.summary["gain"][0] == pytest.approx(
-            LEAST_GAIN + gain_odds / (1 + gain_odds), abs=5e-3
-        )
-        assert beams.summary["phase_var"][0] == pytest.approx(phase_var, rel=0.01)
+        assert activity.gain[0] == pytest.approx(LEAST_GAIN + gain_odds / (1 + gain_odds), abs=5e-3)
+        assert activity.phase_var[0] == pytest.approx(phase_var, rel=0.01)
     assert speech > 0.9

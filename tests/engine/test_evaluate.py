@@ -16,9 +16,9 @@ from talktrack import MicrophoneArray, demo, load_array
 from talktrack.evaluation.comparison import method_settings
 from talktrack.evaluation.corpus import find_items
 from talktrack.evaluation.measures import fit_speaker_gaussian
-from talktrack.evaluation.scene import Scene
-from talktrack.evaluation.simulator import render
 from talktrack.evaluation.truth import Truth
+from talktrack.simulation.scene import Scene
+from talktrack.simulation.simulator import render
 
 TIMES_S = np.arange(500) * 0.02
 HEADER = "time_s,track_id,azimuth_deg,elevation_deg,active\n"
@@ -213,7 +213,7 @@ def test_fewer_microphones_hear_the_same_file(tmp_path):
 def test_the_truth_is_folded_at_a_leaning_plane():
     leaning = [(x, -y, y) for x in (0, 0.1) for y in (0, 0.1)]  # it faces +y, and 45° up
     behind = Truth(("A",), np.array([[-90.0]]), np.array([[-20.0]]), np.array([[True]]))
-    heard = behind.as_heard_by(MicrophoneArray(microphones=leaning))
+    heard = behind.folded_for(MicrophoneArray(microphones=leaning))
     assert heard.azimuth_deg[0, 0] == pytest.approx(90)
 
 

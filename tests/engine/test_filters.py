@@ -10,7 +10,7 @@ from stages import make_filters, make_setup
 
 from talktrack import Settings, Tracker
 from talktrack.localization.grid import unit_vectors
-from talktrack.messages import ACTIVE, BIRTH, CANDIDATE, DEAD, INACTIVE
+from talktrack.messages import ACTIVE, BIRTH, CANDIDATE, DEAD, INACTIVE, Activity
 from talktrack.tdoa.mixtures import COMPONENT
 from talktrack.tracking import motion
 from talktrack.tracking.bank import FilterBank
@@ -60,13 +60,34 @@ def test_the_motion_filter_is_the_textbook_imm(seed):
     assert (f["rate"], f["azimuth_var"]) == pytest.approx((mean[1], covariance[0, 0]))
 
 
-def step(bank, *azimuths_deg, speech=None):
-    candidates = np.zeros(len(azimuths_deg), CANDIDATE)
+def update(bank, *azimuths_deg, speech=None):
+    """The slots of births, and of deaths."""
+    candidates, ones = np.zeros(len(azimuths_deg), CANDIDATE), np.ones(len(bank.filters))
     candidates["azimuth"], candidates["log_odds"] = np.radians(azimuths_deg), 1
     bank.predict()
-    return bank.update(
-        candidates, None, None if speech is None else np.full(len(bank.filters), speech)
+    activity = Activity(ones[:0] if speech is None else speech * ones, ones, ones)
+    return bank.update(candidates, None, activity)
+
+
+def step(bank, *azimuths_deg, speech=None):
+    update(bank, *azimuths_deg, speech=speech)
+    return bank.filters
+
+
+@given(
+    st.lists(
+        st.tuples(st.lists(st.integers(-179, 180), max_size=2), st.floats(0, 1), st.integers(1, 30))
     )
+)
+def test_every_birth_and_every_death_is_told_once(script):
+    bank, live = FilterBank(make_setup("bank.max_filters=3")), set()
+    for azimuths_deg, speech, frames in script:
+        for _ in range(frames):
+            born, died = update(bank, *azimuths_deg, speech=speech)
+            assert set(died) <= live
+            assert not set(born) & (live - set(died))
+            live = live - set(died) | set(born)
+            assert live == set(np.flatnonzero(bank.filters["state"] != DEAD))
 
 
 def test_a_filter_goes_through_its_four_states():
@@ -92,7 +113,8 @@ def test_one_measurement_goes_to_one_track():
     bank = FilterBank(make_setup("bank.separation_deg=5"))
     for _ in range(5):
         step(bank, 176, -176, speech=0.99)
-    assert (step(bank, 179, speech=0.99)["idle_s"][:2] == 0).tolist() == [True, False]
+    step(bank, 179, speech=0.99)
+    assert (bank.predict().lives["idle_s"][:2] == 0).tolist() == [True, False]
     filters = step(bank, 176.5, 175.5, speech=0.99)
     assert (filters["state"] != DEAD).sum() == 2
 
@@ -140,7 +162,7 @@ PEAKS = np.array([[(-4, 1, 0.5, 1, 0, 0), (2, 0.5, 0.3, 1, 0, 0), (9, 1, 0.2, 1,
 
 def test_the_maximum_and_mean_estimates():
     delays = np.linspace(-10, 10, 2001)
-    density = sum(c["weight"] * norm.pdf(delays, c["mean"], c["std"]) for c in PEAKS[0])
+    density = sum(c["weight"] * norm.pdf(delays, c["delay"], c["width"]) for c in PEAKS[0])
     assert observations.estimate_delays(PEAKS, np.array([3]), False) == pytest.approx(
         delays[density.argmax()]
     )

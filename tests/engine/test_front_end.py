@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from signals import talk, unit
 from stages import correlations, make_setup, spectra
 
+from talktrack.frontend.frames import Framer
 from talktrack.messages import Correlation
-from talktrack.tdoa.frames import Framer
 from talktrack.tdoa.mixtures import LEAST_STD, MixtureFitter
 
 
@@ -59,7 +59,7 @@ def test_gcc_is_the_smoothed_weighted_phase_transform(circle):
     delays_s = lags.step_s * np.arange(-lags.zero, lags.zero + 1)
     waves = np.exp(2j * np.pi * np.outer(framing.frequencies_hz, delays_s))
     rate, (first, second) = framing.forgetting(settings.smoothing_s), circle.pairs.T
-    in_reach = np.abs(np.arange(-lags.zero, lags.zero + 1)) <= lags.reach[:, None]
+    in_reach = np.abs(np.arange(-lags.zero, lags.zero + 1)) <= lags.max_lags[:, None]
     cross, weight, checked = 0, 0, 0
     for spectrum, correlation in zip(
         spectra(setup, audio), correlations(setup, audio), strict=True
@@ -109,7 +109,7 @@ def test_dominance_mixtures_have_a_component_per_peak(seed):
         curve, slope, _ = np.polyfit(lags[peak - 1 : peak + 2], gcc[peak - 1 : peak + 2], 2)
         mean, weights = -slope / (2 * curve), np.maximum(gcc[interval], 0)
         std = max(np.sqrt(np.average((lags[interval] - mean) ** 2, weights=weights)), LEAST_STD)
-        assert component[["mean", "std", "weight"]].tolist() == pytest.approx(
+        assert component[["delay", "width", "weight"]].tolist() == pytest.approx(
             (mean, std, weights.sum()), abs=1e-3
         )
         assert np.flatnonzero(dominant == k).tolist() == interval.tolist()
@@ -121,7 +121,9 @@ def test_weighted_em_recovers_overlapping_gaussians():
 
     lags, _, components, dominant = fitted(mixture, "tdoa.mixtures=em")
     np.testing.assert_allclose(
-        components[["weight", "mean", "std"]].tolist(), [(0.7, -3, 2), (0.3, 3.5, 1.5)], atol=0.02
+        components[["weight", "delay", "width"]].tolist(),
+        [(0.7, -3, 2), (0.3, 3.5, 1.5)],
+        atol=0.02,
     )
     assert (np.diff(dominant[np.abs(lags) < 12]) >= 0).all()
 

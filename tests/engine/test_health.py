@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from signals import RATE, active, gap_deg, plane_wave, talk, unit, voice
 
 from talktrack import MicrophoneArray, Settings, Tracker, load_array
+from talktrack.checkup.analysis import analyze
 from talktrack.checkup.clips import Clip
-from talktrack.checkup.hearing import hear
 from talktrack.health.fit import Fit
 
 VOICE = voice(3)
@@ -30,7 +30,7 @@ def named(faults):
 
 @pytest.mark.parametrize("rate", [8000, 44100])
 def test_the_leads_are_those_of_the_wave(circle, rate):
-    hearing = hear(Clip(talk(circle, 70, 30, 2.5, rate=rate), rate), circle)
+    hearing = analyze(Clip(talk(circle, 70, 30, 2.5, rate=rate), rate), circle)
     assert hearing.is_enough
     assert np.abs(hearing.arrivals.lead_m - circle.positions_m @ unit(70, 30)).max() < 0.003
 
@@ -107,16 +107,16 @@ def test_a_hiss_whose_delays_are_a_period_off_does_not_refute_the_array():
     hisses = plane_wave(hiss, array.microphones, -45)
     hisses[:, 2] = np.roll(hisses[:, 2], 2)  # as a housing may bend the treble
     audio = talk(array, 180, duration_s=9)[: len(hisses)] + hisses
-    hearing = hear(Clip(audio, RATE), array)
+    hearing = analyze(Clip(audio, RATE), array)
     assert (hearing.findings, hearing.is_enough) == ({}, True)
     assert not any(frame.faults for frame in Tracker(array, RATE).process(audio))
-    assert hear(Clip(audio[:, [1, 0, 2, 3]], RATE), array).findings == {"geometry": ()}
+    assert analyze(Clip(audio[:, [1, 0, 2, 3]], RATE), array).findings == {"geometry": ()}
 
 
 @pytest.mark.parametrize(("gain", "expected"), [(0.1, set()), (0.4, set()), (60, {"clipped"})])
 def test_eight_bit_audio_is_clipped_only_when_it_is(circle, meeting, gain, expected):
     audio = np.round(128 * np.clip(gain * meeting[: 10 * RATE], -1, 1)) / 128
-    assert hear(Clip(audio, RATE), circle).findings.keys() == expected
+    assert analyze(Clip(audio, RATE), circle).findings.keys() == expected
 
 
 def test_an_array_that_is_larger_than_stated_is_reported(meeting):

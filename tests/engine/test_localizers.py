@@ -11,7 +11,7 @@ from scipy.stats import norm
 from signals import RATE, gap_deg, talk, unit
 from stages import correlations, make_filters, make_setup
 
-from talktrack import directions
+from talktrack.arrays import directions
 from talktrack.chains.stages import LOCALIZERS, find
 from talktrack.localization import ksrp
 from talktrack.localization.grid import control_grid, unit_vectors
@@ -61,11 +61,11 @@ def test_p_srp_climbs_to_the_maximum_and_reports_its_features(circle, meeting):
         def p_srp(angles, chosen=chosen, slopes=slopes):  # (5.24)
             return (
                 chosen["weight"]
-                @ norm.pdf(slopes @ unit(*angles), chosen["mean"], chosen["std"])
+                @ norm.pdf(slopes @ unit(*angles), chosen["delay"], chosen["width"])
                 / 28
             )
 
-        errors = ((delays[ks >= 0] - chosen["mean"]) / chosen["std"]) ** 2
+        errors = ((delays[ks >= 0] - chosen["delay"]) / chosen["width"]) ** 2
         assert candidate["p_srp"] == pytest.approx(p_srp(angles), rel=0.02)
         assert candidate["dcp"] == pytest.approx(chosen["weight"].sum() / 28, rel=1e-4)
         assert candidate["mle"] == pytest.approx(
@@ -165,8 +165,8 @@ def test_k_srp_reweights_by_similarity_and_keeps_the_mass(circle, bhattacharyya)
     scores, pairs, found = 0, np.nonzero(used)[0], components[used]
     for track in filters[:2]:
         mean, var = ksrp.predict_delays(track, setup.lags.slopes)
-        gaps, variances = found["mean"] - mean[pairs], var[pairs] + ksrp.PEAK_VAR
-        scores += np.vectorize(ksrp.similarity)(gaps, variances, found["std"] ** 2, bhattacharyya)
+        gaps, variances = found["delay"] - mean[pairs], var[pairs] + ksrp.PEAK_VAR
+        scores += np.vectorize(ksrp.similarity)(gaps, variances, found["width"] ** 2, bhattacharyya)
     tracked = (
         found["weight"] * scores * found["weight"].sum() / (found["weight"] @ scores)
     )  # (7.27)

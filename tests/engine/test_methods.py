@@ -38,7 +38,9 @@ def test_each_method_works_with_a_pair_and_with_a_microphone_left_out(circle, me
     masked = Tracker(circle, RATE, settings)
     masked.in_use = [False] + [True] * 7
     for tracker in (Tracker(pair, RATE, settings), masked):
-        assert share_found(tracker.process(talk(tracker.array, 60, 0)), 60) > 0.6
+        frames = tracker.process(talk(tracker.array, 60, 0))
+        assert share_found(frames, 60) > 0.6
+        assert np.median(gap_deg([track.azimuth_deg for track in active(frames, 1)], 60)) < 2
 
 
 def test_the_offline_classifier_needs_two_passes(circle):

@@ -90,7 +90,7 @@ def test_faults_that_do_no_harm(scored, scene, spoil):
 
 def test_clipping_does_little_harm_and_is_named(scored, scene):
     error, said = scored(np.clip(16 * scene, -1, 1))
-    assert error < 10
+    assert error < 5
     assert "clip: lower the gain" in said
 
 

@@ -11,8 +11,8 @@ from talktrack.evaluation.corpus import find_items
 from talktrack.evaluation.matching import Matching, Rules
 from talktrack.evaluation.measures import figures, tally
 from talktrack.evaluation.report import Report
-from talktrack.evaluation.scene import Scene
-from talktrack.evaluation.simulator import render
+from talktrack.simulation.scene import Scene
+from talktrack.simulation.simulator import render
 
 WOMAN, MAN = {"skip_s": 0.6, "length_s": 3.6}, {"skip_s": 5.0, "length_s": 3.3}
 """Where the bundled scene has one voice alone."""
@@ -35,7 +35,7 @@ def simulate(tmp_path, meeting):
         frames = Tracker(scene.array, RATE, settings).process(scene.audio)
         claims = in_force(frame_rows(frames), scene.truth.times_s)
         return frames, figures(
-            tally(Matching(scene.truth.as_heard_by(scene.array), claims, Rules()))
+            tally(Matching(scene.truth.folded_for(scene.array), claims, Rules()))
         )
 
     return simulate

@@ -10,10 +10,10 @@ import soundfile
 from signals import RATE, voice
 
 from talktrack import demo, load_array
-from talktrack.evaluation.acoustics import _PIECE, Acoustics, _add_convolved
-from talktrack.evaluation.scene import Room, Scene
-from talktrack.evaluation.simulator import render
 from talktrack.evaluation.truth import read_truth_csv
+from talktrack.simulation.acoustics import _PIECE, Acoustics, _add_convolved
+from talktrack.simulation.scene import Room, Scene
+from talktrack.simulation.simulator import render
 
 SCENE = """
 duration_s = 4

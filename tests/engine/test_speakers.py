@@ -14,11 +14,11 @@ from pystoi import stoi
 from signals import RATE, active, gap_deg, plane_wave, voice
 
 from talktrack import Frame, Settings, Track, Tracker, demo, load_array
+from talktrack.arrays.directions import axes
 from talktrack.beams import mvdr, vectors
-from talktrack.directions import axes
 from talktrack.evaluation.truth import read_truth_csv
 from talktrack.results import Correction, Turn
-from talktrack.speakers.stretch import Stretch
+from talktrack.speakers.segment import Segment
 from talktrack.speakers.turns import TurnLog
 
 
@@ -113,12 +113,12 @@ def test_memory_is_bounded(circle):
     turns = [(0.3 + 1.2 * n, 97 * n, voice(1.6, n, 90 + 67 * (n % 5))) for n in range(20)]
     tracker = Tracker(circle, settings=Settings().changed("speakers.most_speakers=2"))
     gc.collect()
-    before = sum(type(thing) is Stretch for thing in gc.get_objects())
+    before = sum(type(thing) is Segment for thing in gc.get_objects())
     ids = {track.speaker_id for track in active(tracker.process(conversation(circle, turns, 27)))}
     gc.collect()
     assert len(ids) > 4
     assert len(tracker.speakers.labeller.speakers) == 2
-    assert sum(type(thing) is Stretch for thing in gc.get_objects()) - before < 8
+    assert sum(type(thing) is Segment for thing in gc.get_objects()) - before < 8
 
 
 def listen(array, audio, rate=RATE, block=10**9):

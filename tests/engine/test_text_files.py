@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from talktrack import InputError, Settings
 from talktrack.evaluation.corpus import find_items
-from talktrack.evaluation.scene import Scene
 from talktrack.evaluation.tables import MAX_TABLE_BYTES
+from talktrack.simulation.scene import Scene
 
 TRUTH = "time_s,talker,azimuth_deg,elevation_deg,speaking\n" + "".join(
     f"{tick / 50},Zoë,{tick - 3.5},12.5,{int(tick > 1)}\n" for tick in range(8)

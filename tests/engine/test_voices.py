@@ -16,18 +16,18 @@ from sklearn.linear_model import LogisticRegression
 
 from talktrack import InputError
 from talktrack.speakers import experts, maxent
+from talktrack.speakers.channel import analyze_channel, power_spectra
 from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, PITCHES_HZ, describe
 from talktrack.speakers.gaussians import SPACES, TRIPLETS, WIDTH, fit_gaussians, gaussian_distances
-from talktrack.speakers.listening import listen, power_spectra
 from talktrack.speakers.model import BUNDLED, load_model
-from talktrack.speakers.voice import DISTANCES, distances
+from talktrack.speakers.statistics import DISTANCES, distances
 
 seeds = st.integers(0, 10**6)
 
 
 def heard(signal):
     noise = 1e-4 * np.random.default_rng(0).standard_normal(len(signal))
-    return listen(power_spectra([signal + noise]))
+    return analyze_channel(power_spectra([signal + noise]))
 
 
 def speech(signal):
@@ -84,8 +84,8 @@ def test_pitch(pitch_hz):
 @given(st.lists(st.integers(0, RATE), max_size=4))
 def test_listening_does_not_depend_on_blocks_or_level(cuts):
     signal = voice(1) + 1e-4 * np.random.default_rng(0).standard_normal(RATE)
-    whole = listen(power_spectra([signal]))
-    parts = listen(power_spectra(np.split(signal / 100, sorted(cuts))))
+    whole = analyze_channel(power_spectra([signal]))
+    parts = analyze_channel(power_spectra(np.split(signal / 100, sorted(cuts))))
     assert parts.features.mfcc == pytest.approx(whole.features.mfcc, abs=2e-3)
     assert (parts.sounding == whole.sounding).all()
 
@@ -137,8 +137,8 @@ def test_the_39_triplets(seed):
 @given(st.integers(1, 60))
 def test_statistics_add(cut):
     model, features = load_model(), speech(voice(2))
-    parts = model.gather(features.take(slice(cut))) + model.gather(features.take(slice(cut, None)))
-    gaps = distances(model.voice(parts), model.voice(model.gather(features)))
+    parts = model.merge(*(model.gather(features.take(s)) for s in (slice(cut), slice(cut, None))))
+    gaps = distances(model.fit(parts), model.fit(model.gather(features)))
     assert gaps == pytest.approx(np.zeros(len(DISTANCES)), abs=1e-4)
 
 
@@ -216,8 +216,8 @@ def test_voices_are_split_by_pitch_and_bandwidth():
         signal = voice(3, pitch_hz=pitch_hz)
         if narrow:
             signal = scipy.signal.resample(scipy.signal.resample(signal, 12 * 2000), len(signal))
-        whole = listen(power_spectra([signal]))
-        assert model.voice(model.gather(whole.features.take(whole.sounding))).kinds[kind] > 0.9
+        whole = analyze_channel(power_spectra([signal]))
+        assert model.fit(model.gather(whole.features.take(whole.sounding))).kinds[kind] > 0.9
 
 
 def test_a_model_survives_its_file(tmp_path):

@@ -44,7 +44,7 @@ def test_each_preset_is_listed_drawn_and_can_be_saved(name, tmp_path):
     assert name in cli("arrays")
     drawing = cli("arrays", name).split("by channel:")[1].split("channel")[0]
     labels = [int(word) for word in drawing.replace(".", " ").split() if word.isdigit()]
-    assert sorted(labels) == array.channel_map(array.channel_count)
+    assert sorted(labels) == array.microphone_channels
     (tmp_path / "mine.json").write_text(cli("arrays", name, "--json"))
     assert load_array(tmp_path / "mine.json") == array.model_copy(update={"name": ""})
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from talktrack.details import _levels_dbfs
+from talktrack.chains.details import _levels_dbfs
 
 
 def test_the_levels_equal_their_plain_twin_and_silence_is_finite():

@@ -80,7 +80,7 @@ def streams(draw):
     array = draw(arrays)
     count = draw(st.integers(1, 65))
     with suppress(ValueError, KeyError, TypeError):
-        count = PRESETS[array].channel_count if array in PRESETS else int(array.split(":")[1])
+        count = PRESETS[array].least_channels if array in PRESETS else int(array.split(":")[1])
     start = {
         "type": "start",
         "format": draw(st.sampled_from(["s16le", "s24le", "s32le", "f32le"])),

@@ -8,8 +8,8 @@ from pathlib import Path
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.odas import read_odas
 from talktrack.arrays.table import EXAMPLE, read_table
-from talktrack.documents import read_text
 from talktrack.errors import InputError
+from talktrack.formats.documents import read_text
 
 MAX_FILE_BYTES = 100_000
 
@@ -37,7 +37,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def array_json(array: MicrophoneArray) -> str:
     """An array file, with a microphone on each line."""
-    others = array.model_dump(exclude={"name", "microphones"}, exclude_defaults=True, by_alias=True)
+    others = array.model_dump(exclude={"name", "microphones"}, exclude_defaults=True)
     positions = ",\n".join(f"    {json.dumps(position)}" for position in array.microphones)
     entries = [f'"microphones": [\n{positions}\n  ]']
     entries += [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in others.items()]

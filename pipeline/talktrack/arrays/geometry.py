@@ -4,11 +4,11 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from talktrack.documents import Document
 from talktrack.errors import InputError
-from talktrack.samples import MAX_CHANNELS, SampleFormat
+from talktrack.formats.documents import Document
+from talktrack.formats.samples import MAX_CHANNELS, SampleFormat
 from talktrack.types import Flags, Floats, Integers
 
 SPEED_OF_SOUND_M_S = 343.0
@@ -32,14 +32,14 @@ class MicrophoneArray(Document):
     name: str = ""
     files: str = ""
     """In a folder of one file per microphone, the text that this array's file names contain."""
-    device_channels: int | None = Field(None, alias="channel_count", le=MAX_CHANNELS)
+    loopback: tuple[NonNegativeInt, ...] = ()
+    """The channels that carry what the device itself plays."""
+    channel_count: int | None = Field(None, le=MAX_CHANNELS)
     """How many channels the device gives, microphones and others."""
     sample_rate: PositiveInt | None = None
     """The rate at which the device is opened, and of its headerless PCM."""
     sample_format: SampleFormat | None = None
     """The kind of samples in its headerless PCM."""
-
-    model_config = ConfigDict(populate_by_name=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -48,8 +48,10 @@ class MicrophoneArray(Document):
             raise ValueError(f"an array has 2 to {MAX_MICROPHONES} microphones, not {count}")
         if self.channels is not None and not len(self.channels) == len({*self.channels}) == count:
             raise ValueError(f"channels must name {count} different channels, one per microphone")
-        if self.device_channels is not None and self.device_channels < self.channel_count:
-            raise ValueError(f"the array needs {self.channel_count} channels, but counts fewer")
+        if {*self.loopback} & {*self.microphone_channels}:
+            raise ValueError("a loopback channel cannot also be a microphone's")
+        if self.channel_count is not None and self.channel_count < self.least_channels:
+            raise ValueError(f"the array needs {self.least_channels} channels, but counts fewer")
         if np.abs(self.microphones).max() > _FURTHEST_M:
             raise ValueError(f"a position is over {_FURTHEST_M:g} m from the origin: give metres")
         spacing_m = np.linalg.norm(self.baselines_m, axis=1)
@@ -102,7 +104,7 @@ class MicrophoneArray(Document):
         """1 for a line, 2 for a plane and 3 for a solid."""
         return _dimensions(self.positions_m)
 
-    def hears_azimuth(self, in_use: Flags) -> bool:
+    def resolves_azimuth(self, in_use: Flags) -> bool:
         """Whether these microphones leave no more mirror images in azimuth than all of them do."""
         seen_from_above = self.positions_m * [1, 1, 0]
         return _dimensions(seen_from_above[in_use]) == _dimensions(seen_from_above)
@@ -129,25 +131,32 @@ class MicrophoneArray(Document):
         return bool(np.hypot(*self.front[:2]) >= 0.5)
 
     @property
-    def channel_count(self) -> int:
+    def microphone_channels(self) -> list[int]:
+        return list(self.channels or range(len(self.microphones)))
+
+    @property
+    def least_channels(self) -> int:
         """The fewest channels that this array's audio can have."""
-        return max(self.channels) + 1 if self.channels else len(self.microphones)
+        return max(*self.microphone_channels, *self.loopback) + 1
+
+    @property
+    def device_channels(self) -> int:
+        """How many channels its device gives, as far as is known."""
+        return self.channel_count or self.least_channels
 
     def channel_map(self, channel_count: int) -> list[int]:
-        """Each microphone's channel in audio of `channel_count` channels."""
-        count = len(self.microphones)
+        """Each microphone's channel. Raises InputError unless audio of so many channels fits."""
+        count, least = len(self.microphones), self.least_channels
         have = f"the audio has {channel_count} channel{'s' * (channel_count != 1)}"
-        if self.channels is None and channel_count not in (count, self.device_channels):
-            fix = 'list its "channels" in an array file' if channel_count > count else None
+        if self.channels is None and channel_count not in (least, self.channel_count):
+            fix = ', or list its "channels" in an array file' * (channel_count > count)
             raise InputError(
-                f"{have}, but the array has {count} microphones: "
-                f"choose the array that recorded it{f', or {fix}' if fix else ''}"
+                f"{have}, but the array has {count} microphones"
+                f"{' and a loopback' * bool(self.loopback)}: choose the array that recorded it{fix}"
             )
-        if self.channels is not None and channel_count <= max(self.channels):
-            raise InputError(
-                f"{have}, but the array uses channel {max(self.channels)}, counted from 0"
-            )
-        return list(self.channels or range(count))
+        if channel_count < least:
+            raise InputError(f"{have}, but the array uses channel {least - 1}, counted from 0")
+        return self.microphone_channels
 
 
 def _dimensions(positions_m: Floats) -> int:

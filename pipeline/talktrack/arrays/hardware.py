@@ -179,8 +179,7 @@ def hardware_of(array: MicrophoneArray) -> Hardware | None:
     """The product, if the array is its preset, a copy of that, or the file that it came from."""
 
     def matches(preset: MicrophoneArray) -> bool:
-        channels = [each.channel_map(each.channel_count) for each in (array, preset)]
-        return channels[0] == channels[1] and np.allclose(
+        return array.microphone_channels == preset.microphone_channels and np.allclose(
             array.positions_m, preset.positions_m, rtol=0, atol=_SAME_PLACE_M
         )
 
@@ -196,8 +195,3 @@ def warn_of_hidden_shift(array: MicrophoneArray) -> None:
             "is wrong, start again or set 0° in the view.",
             hardware.product,
         )
-
-
-def device_channels(array: MicrophoneArray) -> int:
-    """How many channels this array's device gives, as far as is known."""
-    return array.device_channels or array.channel_count

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import libconf
 
-from talktrack.samples import SampleFormat
+from talktrack.formats.samples import SampleFormat
 
 _FORMATS = {16: SampleFormat.S16LE, 24: SampleFormat.S24LE, 32: SampleFormat.S32LE}
 """By raw.nBits, as ODAS writes and reads its files."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from talktrack.arrays.geometry import UNITS_M
-from talktrack.tables import Row, parse_number, read_rows
+from talktrack.formats.tables import Row, parse_number, read_rows
 
 EXAMPLE = "channel,x (mm),y (mm),z (mm)\n0,32,0,0\n1,0,32,0\n2,-32,0,0"
 _UNIT = "|".join(UNITS_M)
@@ -31,7 +31,7 @@ class _Layout(NamedTuple):
     axes: dict[str, tuple[int, str]]
     """The column and the unit of x, y and perhaps z."""
     names: list[str]
-    """Of all columns; empty texts where there is no header."""
+    """Every column's name; empty texts where there is no header."""
     channel: int | None = None
 
 
@@ -48,8 +48,8 @@ def read_table(text: str) -> dict[str, object]:
     if not (body := rows[titles:]):
         raise ValueError("it has no positions")
     layout = _named_layout(header) if header else _bare_layout(body)
-    for doubt in _doubts(body, layout):
-        raise ValueError(doubt)
+    for ambiguity in _ambiguities(body, layout):
+        raise ValueError(ambiguity)
     if titles and not header and _looks_like_header(rows[titles - 1], body[0], separator):
         raise ValueError(f"line {rows[titles - 1].line} looks like a header, but names no x and y")
     values: dict[str, object] = {"microphones": [_position_m(row, layout) for row in body]}
@@ -135,7 +135,7 @@ def _bare_layout(body: list[Row]) -> _Layout:
     return _Layout(axes, [""] * (columns[-1] + 1))
 
 
-def _doubts(body: list[Row], layout: _Layout) -> Iterator[str]:
+def _ambiguities(body: list[Row], layout: _Layout) -> Iterator[str]:
     """Signs that the table means something else than a microphone on each line, in order."""
     labels = [row.cells[0] for row in body]
     if {"x", "y"} <= set(_axes_named(labels)):

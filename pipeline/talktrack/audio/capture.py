@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.arrays.hardware import device_channels, warn_of_hidden_shift
+from talktrack.arrays.hardware import warn_of_hidden_shift
 from talktrack.audio.clock import SampleClock
 from talktrack.audio.devices import Input, choose_input, explain, list_inputs, portaudio, rescan
 from talktrack.audio.sources import Backlog, Block, Notice
@@ -41,11 +41,11 @@ class Device:
         sample_rate: int | None = None,
     ) -> None:
         """`wanted` is a number or a name, as `talktrack devices` lists them."""
-        self.channels = channels or device_channels(array)
+        self.channels = channels or array.device_channels
         self._microphones = array.channel_map(self.channels)
         self._input = choose_input(list_inputs(), wanted, self.channels)
         self.name = self._input.name
-        if not (channels or array.device_channels) and self._input.channels > self.channels:
+        if not (channels or array.channel_count) and self._input.channels > self.channels:
             logging.getLogger("talktrack").warning(_GUESSED, self.channels)
         warn_of_hidden_shift(array)
         rates = array.sample_rate, _CHEAPEST_RATE, self._input.sample_rate, _COMMONEST_RATE

@@ -14,6 +14,8 @@ _DEVICE_UNAVAILABLE, _INVALID_CHANNEL_COUNT, _INVALID_SAMPLE_RATE = -9985, -9998
 
 
 class Input(NamedTuple):
+    """One audio input of this machine."""
+
     number: int
     name: str
     host_api: str

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
-from talktrack.arrays.hardware import device_channels
 from talktrack.audio.folders import microphone_files
 from talktrack.audio.opening import open_sound
 from talktrack.audio.pcm import RawFormat
@@ -34,7 +33,7 @@ class Recording:
         """The files that are read."""
         with reading(path):
             if self.path.is_dir():
-                self.paths = microphone_files(self.path, array.channel_count, array.files)
+                self.paths = microphone_files(self.path, array.least_channels, array.files)
         with ExitStack() as stack:
             self._sounds = [stack.enter_context(closing(open_sound(p, raw))) for p in self.paths]
             self._sounds[0].check_channels()
@@ -82,10 +81,10 @@ class Recording:
 
 
 def implied_raw_format(array: MicrophoneArray) -> RawFormat | None:
-    """Of the headerless PCM that the array's file describes, as one of ODAS's does."""
+    """The format of headerless PCM that the array's file states, as one of ODAS's does."""
     if not (array.sample_format and array.sample_rate):
         return None
-    return RawFormat(array.sample_format, array.sample_rate, device_channels(array), True)
+    return RawFormat(array.sample_format, array.sample_rate, array.device_channels, True)
 
 
 def _require_alike(sounds: Sequence[Sound]) -> None:

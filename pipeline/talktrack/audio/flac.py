@@ -16,6 +16,8 @@ _COUNTING_BLOCK = 65536
 
 
 class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    """libsndfile's reader, which seeks only when it is told to."""
+
     def seekable(self) -> bool:
         """Or soundfile would seek after every read, which is slow, and an error at a cut."""
         return False

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from talktrack.samples import MAX_CHANNELS, SampleFormat
+from talktrack.formats.samples import MAX_CHANNELS, SampleFormat
 
 if TYPE_CHECKING:
     from talktrack.types import Floats

@@ -26,7 +26,7 @@ _WAITING_BLOCKS = 2048
 
 
 def wav_header(sample_rate: int, channels: int, samples: int) -> bytes:
-    """Of 32-bit floats. Past 4 GiB it is RF64, whose sizes take the place of a JUNK chunk."""
+    """A header for 32-bit floats. Past 4 GiB it is RF64, whose sizes replace a JUNK chunk."""
     stride = channels * _SAMPLE_BYTES
     data_size = samples * stride
     riff_size = _HEADER.size - 8 + data_size

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from talktrack.audio.byte_stream import ByteStream
-from talktrack.samples import Encoding
+from talktrack.formats.samples import Encoding
 
 LOOK_BYTES = 36
 """Enough to tell a chunk or another header from audio, after some padding."""
@@ -23,6 +23,8 @@ _SEE_DS64 = 0xFFFFFFFF
 
 
 class _Layout(NamedTuple):
+    """How a member of WAV's family writes its chunks."""
+
     head: struct.Struct
     """A chunk's name and size."""
     counted: int
@@ -37,6 +39,8 @@ _LAYOUTS = {b"RIFF": _RIFF, b"RF64": _RIFF, b"BW64": _RIFF, b"riff": _W64}
 
 
 class Header(NamedTuple):
+    """What a WAV header says of its samples."""
+
     sample_rate: int
     channels: int
     encoding: Encoding

@@ -7,10 +7,10 @@ import numpy as np
 
 from talktrack.audio.byte_stream import ByteStream
 from talktrack.errors import InputError
+from talktrack.formats.samples import MAX_CHANNELS
 from talktrack.types import Floats
 
 SAMPLE_RATES = range(8000, 384_001)
-MOST_CHANNELS = 128
 
 
 class Sound(ABC):
@@ -48,9 +48,9 @@ class Sound(ABC):
         self._stream.close()
 
     def check_limits(self) -> None:
-        if self.channels > MOST_CHANNELS:
+        if self.channels > MAX_CHANNELS:
             raise InputError(
-                f"{self.name} has {self.channels} channels, and the limit is {MOST_CHANNELS}: "
+                f"{self.name} has {self.channels} channels, and the limit is {MAX_CHANNELS}: "
                 "copy the array's channels to a file of their own"
             )
         if self.sample_rate not in SAMPLE_RATES:

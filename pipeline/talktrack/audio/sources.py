@@ -16,6 +16,8 @@ State = Literal["starting", "running", "silent", "disconnected", "paused", "ende
 
 
 class Block(NamedTuple):
+    """Samples from a live source, with their place in its stream."""
+
     samples: Floats
     """(samples, channels), at a full scale of 1."""
     first: int
@@ -44,6 +46,8 @@ class Notice(NamedTuple):
 
 
 class Source(Protocol):
+    """A device, a pipe or a replay: audio that comes at its own pace."""
+
     name: str
     sample_rate: int
     channels: int

@@ -6,7 +6,7 @@ from talktrack.audio.pcm import RawFormat
 from talktrack.audio.riff import LOOK_BYTES, Header
 from talktrack.audio.sound import Sound
 from talktrack.errors import InputError, reading
-from talktrack.samples import Encoding
+from talktrack.formats.samples import Encoding
 from talktrack.types import Floats
 
 _METADATA_BYTES = 2**20

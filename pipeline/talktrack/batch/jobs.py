@@ -30,6 +30,8 @@ class Task(Protocol):
 
 
 class Status(Enum):
+    """How a job ended."""
+
     DONE = auto()
     SKIPPED = auto()
     REFUSED = auto()
@@ -38,6 +40,8 @@ class Status(Enum):
 
 
 class Outcome(NamedTuple):
+    """A job's status, and what the user is told."""
+
     status: Status
     messages: tuple[str, ...] = ()
     """Warnings, and then the cause of a failure."""
@@ -78,7 +82,7 @@ def perform(task: Task, job: Job, say: Callable[[str], None] | None = None) -> O
             receipt = job.in_folder[0] and not job.forced and Receipt.read(job.files[0])
             if receipt and receipt.is_current(origin, [*job.files, *job.earlier]):
                 return Outcome(Status.SKIPPED, receipt.warnings)
-        with _overhearing(warn), ExitStack() as stack:
+        with _catching_warnings(warn), ExitStack() as stack:
             drafts = Drafts(job, origin, stack)
             task.run(job.source, drafts, watched=say is not None)
             drafts.finish(warnings)
@@ -91,8 +95,8 @@ def perform(task: Task, job: Job, say: Callable[[str], None] | None = None) -> O
     return outcome(Status.DONE)
 
 
-class _Listener(logging.Handler):
-    """Hears only the thread that made it, since a cluster's worker may run several jobs."""
+class _WarningHandler(logging.Handler):
+    """Takes only its own thread's warnings, since a cluster's worker may run several jobs."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         super().__init__(logging.WARNING)
@@ -106,10 +110,10 @@ class _Listener(logging.Handler):
 
 
 @contextmanager
-def _overhearing(warn: Callable[[str], None]) -> Iterator[None]:
-    logger, listener = logging.getLogger("talktrack"), _Listener(warn)
-    logger.addHandler(listener)
+def _catching_warnings(warn: Callable[[str], None]) -> Iterator[None]:
+    logger, handler = logging.getLogger("talktrack"), _WarningHandler(warn)
+    logger.addHandler(handler)
     try:
         yield
     finally:
-        logger.removeHandler(listener)
+        logger.removeHandler(handler)

@@ -43,6 +43,8 @@ def on_processes(task: Task, jobs: Sequence[Job], count: int) -> Outcomes:
 
 
 class _Worker:
+    """A process that does one job at a time."""
+
     def __init__(self, task: Task) -> None:
         self._task = task
         self._start()

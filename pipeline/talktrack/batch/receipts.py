@@ -6,13 +6,13 @@ Files are known by their content. Sizes and dates would miss one take copied ove
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 from talktrack.audio.folders import audio_files
-from talktrack.documents import Document
 from talktrack.errors import InputError, reading
+from talktrack.formats.documents import Document
 from talktrack.output.atomic import replacing
 from talktrack.version import digest, source_digest
 
@@ -59,10 +59,11 @@ class Receipt(Document):
         with replacing(_path(output)) as draft:
             draft.write_text(json.dumps(self.model_dump()))
 
-    def is_current(self, origin: Origin, outputs: Iterable[Path]) -> bool:
+    def is_current(self, origin: Origin, outputs: Sequence[Path]) -> bool:
         """Whether doing the job again would give the outputs that are there."""
         is_same_job = (self.origin.audio, self.origin.recipe) == (origin.audio, origin.recipe)
-        return is_same_job and self.outputs == hashes((path, path) for path in outputs)
+        are_there = is_same_job and all(path.is_file() for path in outputs)
+        return are_there and self.outputs == hashes((path, path) for path in outputs)
 
 
 def hashes(contents: Iterable[tuple[Path, Path]]) -> dict[str, str]:

@@ -4,16 +4,18 @@ import math
 
 import numpy as np
 
+from talktrack.arrays.directions import axes
 from talktrack.beams.superdirective import Design, make_design, point
 from talktrack.beams.vectors import apply
-from talktrack.directions import axes
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.messages import Spectrum
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
 
 
 class KurtosisMeter:
+    """Forms a beam toward each candidate, and measures how peaked its samples are."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup, framing = setup, setup.framing
         omega = 2 * np.pi * framing.frequencies_hz

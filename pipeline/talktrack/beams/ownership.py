@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from talktrack.arrays.directions import solve_step, wrap
 from talktrack.beams import superdirective
 from talktrack.beams.vectors import apply
-from talktrack.directions import solve_step, wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import ACTIVE, BEAM, DEAD, Beams, Spectrum
-from talktrack.tdoa.setup import Setup
-from talktrack.types import Flags, Floats, Record, Records
+from talktrack.types import Flags, Floats, Record, Records, record_type
 
 _FITS = 256
 """Likelihood ratios are looked up, at this many fits."""
@@ -26,7 +26,7 @@ _ELEVATION_SLACK = 2.0
 """Against the slack in azimuth: most arrays hear elevation less sharply."""
 LEAST_INFORMATION = 1.0
 """About the azimuth. With less, as in a pause, a step is too unsure to be worth measuring."""
-_AIM = np.dtype([("azimuth", "f8"), ("elevation", "f8")])
+_AIM = record_type(azimuth="f8", elevation="f8")
 
 
 class _Steering(NamedTuple):
@@ -47,12 +47,12 @@ class _Steering(NamedTuple):
 
 
 class Beamformer:
-    def __init__(self, setup: Setup, filters: int) -> None:
-        self._setup, framing, settings = setup, setup.framing, setup.settings.beams
-        fit, owned = zeros(2, filters, framing.bins)
-        self._beams = Beams(np.zeros(filters, BEAM), fit, owned, zeros(framing.bins))
-        self._beams.summary["gain"] = settings.gain
-        self._beams.summary["phase_var"] = np.radians(settings.phase_std_deg) ** 2
+    """Steers a beam toward each live filter."""
+
+    def __init__(self, setup: Setup, slots: int) -> None:
+        self._setup, bins = setup, setup.framing.bins
+        fit, owned = zeros(2, slots, bins)
+        self._beams = Beams(np.zeros(slots, BEAM), fit, owned, zeros(bins))
         self._in_use, self._steer = b"", Direct(_steer)
 
     def steer(self, spectrum: Spectrum, expected: Records) -> Beams:
@@ -60,6 +60,10 @@ class Beamformer:
             self._in_use, self._steering = spectrum.in_use.tobytes(), self._prepare(spectrum.in_use)
         self._steer.run(spectrum, expected, self._steering, self._beams)
         return self._beams
+
+    def start(self, slot: int) -> None:
+        """A new filter was born in this slot."""
+        self._beams.summary[slot].recent_share = 0
 
     def _prepare(self, in_use: Flags) -> _Steering:
         framing, settings = self._setup.framing, self._setup.settings.beams
@@ -83,22 +87,20 @@ class Beamformer:
 
 @kernel
 def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Beams) -> None:
-    summary, fit, owned, tracked = beams
+    summary, fit, owned, tracked = beams.summary, beams.fit, beams.owned, beams.tracked
     live = [slot for slot in range(len(filters)) if filters[slot].state != DEAD]
     for k in range(len(tracked)):
         tracked[k] = 0
     if not live:
         return
     energy = superdirective.energy(steering.design.whitening, spectrum.real, spectrum.imag)
-    heard, odds = np.empty((len(filters), 2, len(energy)), np.float32), np.ones_like(energy)
+    outputs, odds = np.empty((len(filters), 2, len(energy)), np.float32), np.ones_like(energy)
     for slot in live:
         _follow(filters[slot], steering, slot)
-        beam = heard[slot]
+        beam = outputs[slot]
         apply(steering.weights[slot, 0], spectrum.real, spectrum.imag, beam)
         for k in range(len(odds)):
             fit[slot, k] = min((beam[0, k] ** 2 + beam[1, k] ** 2) / energy[k], np.float32(1))
-        if filters[slot].age_s == 0:
-            summary[slot].recent_share = 0
         prior = np.float32(steering.least_prior + summary[slot].recent_share)
         for k in range(len(odds)):
             owned[slot, k] = (
@@ -111,7 +113,7 @@ def _steer(spectrum: Spectrum, filters: Records, steering: _Steering, beams: Bea
             owned[slot, k] /= odds[k]
             tracked[k] += active * owned[slot, k]
         _summarize(spectrum, steering, owned[slot], summary[slot])
-        _measure(spectrum, energy, heard[slot], filters[slot], steering, beams, slot)
+        _measure(spectrum, energy, outputs[slot], filters[slot], steering, beams, slot)
 
 
 @kernel
@@ -140,7 +142,7 @@ def _summarize(spectrum: Spectrum, steering: _Steering, owned: Floats, beam: Rec
 def _measure(
     spectrum: Spectrum,
     energy: Floats,
-    heard: Floats,
+    output: Floats,
     track: Record,
     steering: _Steering,
     beams: Beams,
@@ -148,7 +150,7 @@ def _measure(
 ) -> None:
     """One Gauss-Newton step toward the direction that fits the owned bins best.
 
-    What the nulls let through, in phase with what the beam `heard`, says how far off they are.
+    What the nulls let through, in phase with the beam's `output`, says how far off they are.
     """
     fit, owned, curvature = beams.fit[slot], beams.owned[slot], steering.curvatures[slot]
     null, trust = np.empty((2, len(fit)), np.float32), np.empty_like(fit)
@@ -163,17 +165,19 @@ def _measure(
     if aa > LEAST_INFORMATION:
         weights = steering.weights[slot]
         across, up = wrap(aim.azimuth - track.azimuth), aim.elevation - track.elevation
-        pull_a = _pull(weights[1], spectrum, heard, trust, null) + aa * across + ae * up
-        pull_e = _pull(weights[2], spectrum, heard, trust, null) + ae * across + ee * up
+        pull_a = _pull(weights[1], spectrum, output, trust, null) + aa * across + ae * up
+        pull_e = _pull(weights[2], spectrum, output, trust, null) + ae * across + ee * up
     beam.azimuth_step, beam.elevation_step, beam.azimuth_info, beam.elevation_info = solve_step(
         np.float64(aa), np.float64(ae), np.float64(ee), pull_a, pull_e
     )
 
 
 @kernel
-def _pull(weights: Floats, spectrum: Spectrum, heard: Floats, trust: Floats, null: Floats) -> float:
+def _pull(
+    weights: Floats, spectrum: Spectrum, output: Floats, trust: Floats, null: Floats
+) -> float:
     apply(weights, spectrum.real, spectrum.imag, null)
     pull = np.float32(0)
     for k in range(len(trust)):
-        pull += trust[k] * (heard[0, k] * null[0, k] + heard[1, k] * null[1, k])
+        pull += trust[k] * (output[0, k] * null[0, k] + output[1, k] * null[1, k])
     return float(pull)

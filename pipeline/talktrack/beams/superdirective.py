@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_whitening
+from talktrack.arrays.directions import Vector, axes, delay_of
 from talktrack.beams.vectors import apply, phase_slopes, steer
-from talktrack.directions import Vector, axes, delay_of
+from talktrack.frontend.setup import Setup
 from talktrack.jit import aligned, kernel
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Flags, Floats
 
 _SMALL = np.float32(1e-6)
@@ -16,6 +16,8 @@ _SMALL = np.float32(1e-6)
 
 
 class Design(NamedTuple):
+    """What every superdirective beam on these microphones shares."""
+
     slopes: Floats
     first_bin: int
     in_use: Flags

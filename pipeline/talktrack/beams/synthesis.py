@@ -5,12 +5,12 @@ import scipy.fft
 import soxr
 
 from talktrack.errors import InputError
+from talktrack.frontend.frames import Framing
 from talktrack.results import SPEECH_RATE
-from talktrack.tdoa.frames import Framing
 from talktrack.types import Complexes, Floats
 
 _LONGEST_HOP = 0.55
-"""Of a frame: half, and room for rounding."""
+"""The longest hop, as a share of a frame: half, and room for rounding."""
 
 
 def check_overlap(framing: Framing) -> None:

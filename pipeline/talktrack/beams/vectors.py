@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
+from talktrack.arrays.directions import Vector, delay_of
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
-from talktrack.directions import Vector, delay_of
+from talktrack.frontend.frames import Framing
 from talktrack.jit import kernel
-from talktrack.tdoa.frames import Framing
 from talktrack.types import Flags, Floats
 
 

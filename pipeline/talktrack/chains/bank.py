@@ -1,35 +1,46 @@
-"""The default chain: GCC, P-SRP with K-SRP, the classifier with its speech cue, and the bank."""
+"""The default chain: GCC, P-SRP with K-SRP, the classifier, the activity model and the bank."""
 
 from talktrack.beams.ownership import Beamformer
-from talktrack.chains.stages import make_localizer_and_detector
-from talktrack.detection.speech_cue import SpeechCue
+from talktrack.chains.stages import make_activity_model, make_localizer_and_detector
+from talktrack.detection.activity import ActivityModel, fixed_activity
+from talktrack.frontend.setup import Setup
 from talktrack.messages import Spectrum, Step
 from talktrack.tdoa.gcc import Correlator
-from talktrack.tdoa.setup import Setup
 from talktrack.tracking.bank import FilterBank
 
 
 class BankChain:
-    def __init__(self, setup: Setup) -> None:
-        settings = setup.settings
-        self.bank = FilterBank(setup)
-        self.filters, self.std_scale = self.bank.filters, settings.bank.std_scale
-        self.beamformer = Beamformer(setup, len(self.filters)) if settings.beams.enabled else None
-        self.correlator = Correlator(setup)
-        self.localizer, self.detector = make_localizer_and_detector(setup)
-        self.cue = SpeechCue(setup) if settings.detection.speech_cue else None
+    """Tracks several talkers with a bank of Kalman filters."""
+
+    def __init__(self, setup: Setup, activity_model: ActivityModel | None = None) -> None:
+        """Without an `activity_model`, it has the one that the settings name."""
+        settings, self._bank = setup.settings, FilterBank(setup)
+        self.filters, self.std_scale = self._bank.filters, settings.bank.std_scale
+        self._beamformer = Beamformer(setup, len(self.filters)) if settings.beams.enabled else None
+        self._correlator = Correlator(setup)
+        self._localizer, self._detector = make_localizer_and_detector(setup)
+        self._model, self._fixed = (
+            activity_model or make_activity_model(setup),
+            fixed_activity(setup),
+        )
         self._feeds_back = settings.tracker != "kfb"
 
     def step(self, spectrum: Spectrum, loss_ratio: float) -> Step:
-        expected = self.bank.predict()
-        beams = self.beamformer.steer(spectrum, expected) if self.beamformer else None
-        correlation = self.correlator.correlate(spectrum, beams.tracked if beams else None)
-        candidates = self.localizer.locate(correlation, expected if self._feeds_back else None)
-        candidates = self.detector.classify(candidates, spectrum, loss_ratio)
-        speech = (
-            self.cue.listen(spectrum, beams, expected, loss_ratio) if self.cue and beams else None
-        )
-        return Step(self.bank.update(candidates, beams, speech), correlation, candidates, beams)
+        prediction, activity = self._bank.predict(), self._fixed
+        beams = self._beamformer.steer(spectrum, prediction.filters) if self._beamformer else None
+        correlation = self._correlator.correlate(spectrum, beams.tracked if beams else None)
+        expected = prediction.filters if self._feeds_back else None
+        candidates = self._localizer.locate(correlation, expected)
+        candidates = self._detector.classify(candidates, spectrum, loss_ratio)
+        if self._model and beams:
+            activity = self._model.judge(spectrum, beams, prediction, loss_ratio)
+        born, died = self._bank.update(candidates, beams, activity)
+        for slot in born:
+            if self._beamformer:
+                self._beamformer.start(slot)
+            if self._model:
+                self._model.start(slot)
+        return Step(self.filters, correlation, candidates, beams, born, died)
 
     def coast(self) -> None:
-        self.bank.coast()
+        self._bank.coast()

@@ -4,31 +4,36 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from talktrack.detection.activity import ActivityModel
 from talktrack.errors import InputError
+from talktrack.frontend.setup import Setup
 from talktrack.localization.calibration import noise_candidates
 from talktrack.messages import Correlation, Spectrum, Step
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Records
 
 
 class Localizer(Protocol):
-    """Built as `Localizer(setup)`."""
+    """Finds directions in the GCCs. It is built as `Localizer(setup)`."""
 
     def locate(self, correlation: Correlation | None, expected: Records | None = None) -> Records:
         """Candidates, strongest first. `expected` holds the predicted filters, for K-SRP."""
 
 
 class Detector(Protocol):
-    """Built as `Detector(setup, noise)`, with the candidates that diffuse sound gives."""
+    """Tells talkers from noise. It is built as `Detector(setup, noise)`.
+
+    `noise` holds the candidates that diffuse sound gives.
+    """
 
     def classify(self, candidates: Records, spectrum: Spectrum, loss_ratio: float) -> Records:
         """The candidates with their `log_odds`: a speaker's is not negative."""
 
 
 class Chain(Protocol):
-    """Built as `Chain(setup)`."""
+    """Turns one array's spectra into filters. It is built as `Chain(setup)`."""
 
     filters: Records
+    """One FILTER record per slot. At a splice or a long gap, every state is set to DEAD."""
     std_scale: float
     """Turns a filter's standard deviation into the reported one."""
 
@@ -51,6 +56,7 @@ DETECTORS = {
     "vad": "talktrack.detection.thresholds:VoiceActivityDetector",
     "own": "talktrack.detection.thresholds:own_detector",
 }
+ACTIVITY_MODELS = {"speech-cue": "talktrack.detection.speech_cue:SpeechCue"}
 TRACKERS = {
     **dict.fromkeys(("k-srp", "kfb"), "talktrack.chains.bank:BankChain"),
     **dict.fromkeys(
@@ -79,6 +85,11 @@ def make_chain(setup: Setup) -> Chain:
     find("detector", settings.detector, DETECTORS)
     chain: Chain = find("tracker", settings.tracker, TRACKERS)(setup)
     return chain
+
+
+def make_activity_model(setup: Setup) -> ActivityModel | None:
+    builder = find("activity model", setup.settings.activity_model, ACTIVITY_MODELS)
+    return builder(setup) if setup.settings.detection.speech_cue else None
 
 
 def make_localizer_and_detector(setup: Setup) -> tuple[Localizer, Detector]:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from talktrack.chains.stages import make_localizer_and_detector
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.messages import ACTIVE, DEAD, FILTER, Spectrum, Step
 from talktrack.tdoa.gcc import Correlator
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Records
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from talktrack.arrays.geometry import MAX_MICROPHONES, MicrophoneArray, circle
 from talktrack.arrays.hardware import hardware_of
+from talktrack.checkup.analysis import Analysis, analyze
 from talktrack.checkup.clips import Clip
 from talktrack.checkup.clocks import delay_s, in_words
-from talktrack.checkup.hearing import Hearing, hear
 from talktrack.checkup.order import explains
 from talktrack.checkup.report import Level, Report, changed
+from talktrack.frontend.spectrum import TINY
 from talktrack.health.diagnosis import UNUSABLE, Kind
 from talktrack.health.fit import Fit
 from talktrack.health.wording import ALL_COPIES, describe, inflect, listed
-from talktrack.tdoa.spectrum import TINY
 from talktrack.types import Floats, Integers
 
 _MOST_SUBSETS = 2000
@@ -36,7 +36,7 @@ _RAW_ADVICE = (
 def refuse_count(report: Report, clip: Clip) -> None:
     """The audio has too few channels."""
     hardware = hardware_of(report.array)
-    text = f"the array needs {report.array.channel_count} channels, and the audio has"
+    text = f"the array needs {report.array.least_channels} channels, and the audio has"
     advice = _RAW_ADVICE if clip.channels <= 2 else "Record them all, or choose the right array"
     note = f". {hardware.note.rstrip('.')}" if hardware and hardware.note else ""
     report.say(Level.FAULT, "count", f"{text} {clip.channels}. {advice}{note}")
@@ -48,7 +48,7 @@ def find_microphones(clip: Clip, array: MicrophoneArray) -> Integers | None:
     if not count < clip.channels <= MAX_MICROPHONES:
         return None
     anywhere = circle(clip.channels, max(array.aperture_m / 2, _LEAST_RADIUS_M))
-    survey = hear(clip, MicrophoneArray.parse({"microphones": anywhere}, ""))
+    survey = analyze(clip, MicrophoneArray.parse({"microphones": anywhere}, ""))
     if not survey.is_enough or len(survey.working) < count:
         return None
     if len(survey.working) == count:
@@ -61,46 +61,48 @@ def find_microphones(clip: Clip, array: MicrophoneArray) -> Integers | None:
     return survey.working[list(fitting[0])] if len(fitting) == 1 else None
 
 
-def check_channels(report: Report, clip: Clip, hearing: Hearing) -> None:
+def check_channels(report: Report, clip: Clip, analysis: Analysis) -> None:
     """Name each faulty channel, and take the unusable ones out of the array."""
-    faults = {kind: hearing.channels[list(m)].tolist() for kind, m in hearing.findings.items() if m}
+    faults = {
+        kind: analysis.channels[list(m)].tolist() for kind, m in analysis.findings.items() if m
+    }
     for kind, channels in faults.items():
-        if kind == Kind.COPIED and len(channels) == len(hearing.channels):
+        if kind == Kind.COPIED and len(channels) == len(analysis.channels):
             report.say(Level.FAULT, kind, f"{ALL_COPIES}. {_RAW_ADVICE}")
-        elif kind == Kind.UNRELATED and len(hearing.working):
-            reference = clip.samples[:, hearing.channels[hearing.working[0]]]
+        elif kind == Kind.UNRELATED and len(analysis.working):
+            reference = clip.samples[:, analysis.channels[analysis.working[0]]]
             for channel in channels:
                 role = _role(clip.samples[:, channel], reference, clip.sample_rate)
                 report.say(Level.FAULT, kind, inflect(role, [channel]))
         elif kind == Kind.UNSYNCHRONIZED:
-            pair = clip.samples[:, [channels[0], hearing.channels[hearing.working[0]]]]
+            pair = clip.samples[:, [channels[0], analysis.channels[analysis.working[0]]]]
             late_s = delay_s(pair[:, 0], pair[:, 1], clip.sample_rate)
             offset = f". Their sound comes about {in_words(late_s)}" if late_s else ""
             report.say(Level.FAULT, kind, describe(kind, sorted(channels)) + offset)
         else:
             report.say(Level.FAULT, kind, describe(kind, sorted(channels)))
-    if is_partly_copied := hearing.copied_s >= _LEAST_COPIED_S:
-        report.say(Level.FAULT, Kind.COPIED, f"for {hearing.copied_s:.1f} s, {ALL_COPIES}")
-    if Kind.COMMON_NOISE in hearing.findings:
+    if is_partly_copied := analysis.copied_s >= _LEAST_COPIED_S:
+        report.say(Level.FAULT, Kind.COPIED, f"for {analysis.copied_s:.1f} s, {ALL_COPIES}")
+    if Kind.COMMON_NOISE in analysis.findings:
         report.say(Level.FAULT, Kind.COMMON_NOISE, describe(Kind.COMMON_NOISE, ()))
-    roaring = _roaring(clip, hearing.channels[hearing.working])
+    roaring = _roaring(clip, analysis.channels[analysis.working])
     if roaring:
         text = "roar{s} at times, far over the others: look for a loose contact or a draught"
         report.say(Level.FAULT, Kind.UNRELATED, inflect(text, roaring))
-    if not (faults or is_partly_copied or roaring) and hearing.is_enough:
-        report.say(Level.OK, "channels", f"all {len(hearing.channels)} microphones work")
-    if UNUSABLE & faults.keys() and can_track(hearing):
-        positions_m = np.array(report.array.microphones)[hearing.working]
-        report.repair(changed(report.array, positions_m, hearing.channels[hearing.working]))
-        rest = listed(sorted(hearing.channels[hearing.working]))
+    if not (faults or is_partly_copied or roaring) and analysis.is_enough:
+        report.say(Level.OK, "channels", f"all {len(analysis.channels)} microphones work")
+    if UNUSABLE & faults.keys() and can_track(analysis):
+        positions_m = np.array(report.array.microphones)[analysis.working]
+        report.repair(changed(report.array, positions_m, analysis.channels[analysis.working]))
+        rest = listed(sorted(analysis.channels[analysis.working]))
         report.say(Level.NOTE, "channels", f"meanwhile, tracking works with {rest}")
     elif UNUSABLE & faults.keys():
         report.say(Level.FAULT, Kind.NO_AZIMUTH, describe(Kind.NO_AZIMUTH, ()))
 
 
-def can_track(hearing: Hearing) -> bool:
-    in_use = np.isin(range(len(hearing.channels)), hearing.working)
-    return hearing.array.hears_azimuth(in_use)
+def can_track(analysis: Analysis) -> bool:
+    in_use = np.isin(range(len(analysis.channels)), analysis.working)
+    return analysis.array.resolves_azimuth(in_use)
 
 
 def _roaring(clip: Clip, channels: Integers) -> list[int]:

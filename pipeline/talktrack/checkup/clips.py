@@ -19,10 +19,12 @@ from talktrack.types import Floats
 
 _BLOCK_S = 0.016
 _MOST_SAMPLES = 100_000_000
-"""Of all channels together: 400 MB."""
+"""The samples that a clip may hold, over all of its channels: 400 MB."""
 
 
 class Clip(NamedTuple):
+    """The audio that is checked."""
+
     samples: Floats
     """(samples, channels)."""
     sample_rate: int
@@ -72,8 +74,8 @@ def open_device(
     name: str, array: MicrophoneArray, channels: int | None, rate: int | None
 ) -> Device:
     """It may have more channels than the array accounts for: the check finds the microphones."""
-    if array.channels is None and channels and channels > array.channel_count:
-        array = array.model_copy(update={"channels": tuple(range(array.channel_count))})
+    if array.channels is None and channels and channels > array.least_channels:
+        array = array.model_copy(update={"channels": tuple(range(array.least_channels))})
     return Device(name, array, channels, rate)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.checkup.analysis import Analysis, analyze
 from talktrack.checkup.channels import can_track, check_channels, find_microphones, refuse_count
 from talktrack.checkup.clips import Clip
 from talktrack.checkup.clocks import without_late_device
-from talktrack.checkup.hearing import Hearing, hear
 from talktrack.checkup.orientation import check_orientation
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.checkup.shape import confirm_shape, repair_shape, shape_is_refuted
@@ -28,22 +28,22 @@ def examine(
         return report
     if "m" not in arrays and not check_unit(report, clip, arrays):
         return report
-    hearing = without_late_device(clip, _choose_channels(report, clip))
-    check_channels(report, clip, hearing)
-    if not can_track(hearing):
+    analysis = without_late_device(clip, _choose_channels(report, clip))
+    check_channels(report, clip, analysis)
+    if not can_track(analysis):
         return report
-    hearing = _anew(hearing, report, clip)
-    if not hearing.is_enough:
-        _ask_for_talk(report, clip, hearing)
+    analysis = _anew(analysis, report, clip)
+    if not analysis.is_enough:
+        _ask_for_talk(report, clip, analysis)
         return report
-    is_refuted = shape_is_refuted(hearing)
-    if is_refuted and not repair_shape(report, hearing):
+    is_refuted = shape_is_refuted(analysis)
+    if is_refuted and not repair_shape(report, analysis):
         return report
-    hearing = _anew(hearing, report, clip)
-    if hearing.is_enough and check_size(report, hearing) and not is_refuted:
-        confirm_shape(report, hearing)
+    analysis = _anew(analysis, report, clip)
+    if analysis.is_enough and check_size(report, analysis) and not is_refuted:
+        confirm_shape(report, analysis)
     if talker_at_deg:
-        check_orientation(report, _anew(hearing, report, clip), talker_at_deg)
+        check_orientation(report, _anew(analysis, report, clip), talker_at_deg)
     else:
         text = "sound alone cannot show a turned or mirrored array: "
         text += "check again with --talker-at 0 --talker-at 90"
@@ -51,8 +51,8 @@ def examine(
     return report
 
 
-def _anew(hearing: Hearing, report: Report, clip: Clip) -> Hearing:
-    return hearing if hearing.array == report.array else hear(clip, report.array)
+def _anew(analysis: Analysis, report: Report, clip: Clip) -> Analysis:
+    return analysis if analysis.array == report.array else analyze(clip, report.array)
 
 
 def _refuse_silence(report: Report, samples: Floats) -> bool:
@@ -68,12 +68,12 @@ def _refuse_silence(report: Report, samples: Floats) -> bool:
 def _check_count(report: Report, clip: Clip) -> bool:
     """Says whether each microphone now has a channel."""
     array = report.array
-    if clip.channels < array.channel_count:
+    if clip.channels < array.least_channels:
         refuse_count(report, clip)
         return False
-    if array.channels or clip.channels == array.channel_count:
+    if array.channels or clip.channels == array.least_channels:
         return True
-    text = f"the audio has {clip.channels} channels for {array.channel_count} microphones"
+    text = f"the audio has {clip.channels} channels for {array.least_channels} microphones"
     channels = find_microphones(clip, array)
     if channels is None:
         advice = (
@@ -87,31 +87,31 @@ def _check_count(report: Report, clip: Clip) -> bool:
     return True
 
 
-def _choose_channels(report: Report, clip: Clip) -> Hearing:
+def _choose_channels(report: Report, clip: Clip) -> Analysis:
     """Where the array's channels are faulty and others are sound, move to those."""
-    hearing = hear(clip, report.array)
-    if not hearing.findings.keys() - {Kind.CLIPPED}:
-        return hearing
+    analysis = analyze(clip, report.array)
+    if not analysis.findings.keys() - {Kind.CLIPPED}:
+        return analysis
     channels = find_microphones(clip, report.array)
-    if channels is None or set(channels) == set(hearing.channels):
-        return hearing
+    if channels is None or set(channels) == set(analysis.channels):
+        return analysis
     report.say(
         Level.FAULT,
         "channels",
-        f"the array takes {listed(np.setdiff1d(hearing.channels, channels).tolist())} for a "
+        f"the array takes {listed(np.setdiff1d(analysis.channels, channels).tolist())} for a "
         f'microphone, but the microphones are on "channels": {channels.tolist()}. Devices give '
         "processed sound and loopbacks on their other channels",
     )
     report.repair(changed(report.array, channels=channels))
-    return hear(clip, report.array)
+    return analyze(clip, report.array)
 
 
-def _ask_for_talk(report: Report, clip: Clip, hearing: Hearing) -> None:
-    if _refuse_silence(report, clip.samples[:, hearing.channels]):
+def _ask_for_talk(report: Report, clip: Clip, analysis: Analysis) -> None:
+    if _refuse_silence(report, clip.samples[:, analysis.channels]):
         return
     report.say(
         Level.UNSURE,
         "sound",
-        f"{len(hearing.arrivals.time_s)} clear sounds in {clip.duration_s:.1f} s are too few, as "
+        f"{len(analysis.arrivals.time_s)} clear sounds in {clip.duration_s:.1f} s are too few, as "
         f"it takes {PROOF}: talk or clap for longer, a metre or two from the array",
     )

@@ -23,6 +23,8 @@ _CONGRUENT = 0.03
 
 
 class Order(NamedTuple):
+    """An order of the channels that fits the sound."""
+
     sources: Integers
     """For each position, the microphone whose channel belongs there."""
     is_sure: bool

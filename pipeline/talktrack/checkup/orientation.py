@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from talktrack.checkup.hearing import Hearing
+from talktrack.checkup.analysis import Analysis
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.errors import InputError
 from talktrack.output.rotation import angles_deg, rotate_azimuth, rotate_points, wrap_deg
@@ -31,15 +31,15 @@ def require_places(azimuths_deg: Sequence[float]) -> None:
         )
 
 
-def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float]) -> None:
+def check_orientation(report: Report, analysis: Analysis, true_deg: Sequence[float]) -> None:
     """The talker spoke from each of these azimuths in turn."""
-    places = _places_deg(_azimuths_deg(hearing), len(true_deg))
+    places = _places_deg(_azimuths_deg(analysis), len(true_deg))
     if places is None:
         asked = " and then from ".join(f"{azimuth:g}°" for azimuth in true_deg)
         text = f"no lone talker stood still at each place: speak from {asked}, with others quiet"
         report.say(Level.UNSURE, _TOPIC, text)
         return
-    heard = ", and the one ".join(
+    places_text = ", and the one ".join(
         f"at {true:g}° was heard at {round(place)}°"
         for true, place in zip(true_deg, places, strict=True)
     )
@@ -51,13 +51,15 @@ def check_orientation(report: Report, hearing: Hearing, true_deg: Sequence[float
     is_turned = abs(turn_deg) > _TOLERANCE_DEG
     if leftover_deg > _UNEXPLAINED_DEG:
         text = "which no turn or mirror explains: check your places, and keep other sounds down"
-        report.say(Level.UNSURE, _TOPIC, f"the talker {heard}, {text}")
+        report.say(Level.UNSURE, _TOPIC, f"the talker {places_text}, {text}")
         return
     if is_mirrored or is_turned:
-        report.say(Level.FAULT, _TOPIC, f"the talker {heard}: {_cause(is_mirrored, turn_deg)}")
+        report.say(
+            Level.FAULT, _TOPIC, f"the talker {places_text}: {_cause(is_mirrored, turn_deg)}"
+        )
         _repair(report, axis_deg if is_mirrored else None, turn_deg * is_turned)
     else:
-        report.say(Level.OK, _TOPIC, f"the talker {heard}")
+        report.say(Level.OK, _TOPIC, f"the talker {places_text}")
     if len(true_deg) == 1:
         text = "one place cannot show a mirrored array: add a second --talker-at, 90° further on"
         report.say(Level.NOTE, _TOPIC, text)
@@ -86,9 +88,9 @@ def _repair(report: Report, mirror_deg: float | None, turn_deg: float) -> None:
             report.say(Level.FAULT, _TOPIC, f"once that is mended, {_cause(False, turn_deg)}")
 
 
-def _azimuths_deg(hearing: Hearing) -> Floats:
-    """Of the sounds that fit, in their order. A line or an upright plane has them in front."""
-    fit, array = hearing.fit, hearing.array
+def _azimuths_deg(analysis: Analysis) -> Floats:
+    """The azimuths of the sounds that fit, in order. A line or upright plane has them in front."""
+    fit, array = analysis.fit, analysis.array
     toward = fit.toward[~fit.misfits]
     if array.faces_talkers:
         toward = toward + np.outer(np.sqrt(np.maximum(1 - (toward**2).sum(axis=1), 0)), array.front)

@@ -16,11 +16,11 @@ _ADVICE = "close other programs, capture at 16 kHz, or raise tdoa.search_period_
 def check_pace(report: Report, clip: Clip, settings: Settings) -> None:
     """By tracking the clip a hop at a time, as from a device."""
     array = report.array
-    if clip.duration_s < _SHORTEST_S or clip.channels < array.channel_count:
+    if clip.duration_s < _SHORTEST_S or clip.channels < array.least_channels:
         return
     compile_kernels(array, settings)
     tracker = Tracker(array, clip.sample_rate, settings, log_faults=False)
-    samples = clip.samples[: round(_TRIAL_S * clip.sample_rate), : array.channel_count]
+    samples = clip.samples[: round(_TRIAL_S * clip.sample_rate), : array.least_channels]
     started_s = time.perf_counter()
     for first in range(0, len(samples), tracker.hop_samples):
         tracker.process(samples[first : first + tracker.hop_samples])

@@ -10,6 +10,8 @@ _DECIMALS = 6
 
 
 class Level(StrEnum):
+    """How grave a remark is."""
+
     OK = "ok"
     NOTE = "note"
     """Nothing is known to be wrong."""
@@ -19,12 +21,16 @@ class Level(StrEnum):
 
 
 class Remark(NamedTuple):
+    """One line of the report."""
+
     level: Level
     topic: str
     text: str
 
 
 class Report:
+    """What `check` has found so far, and the array as it has repaired it."""
+
     def __init__(self, array: MicrophoneArray) -> None:
         self.remarks: list[Remark] = []
         self.array = array

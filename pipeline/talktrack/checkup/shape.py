@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from talktrack.checkup.analysis import Analysis
 from talktrack.checkup.clocks import find_offset, report_offset
-from talktrack.checkup.hearing import Hearing
 from talktrack.checkup.order import Order, explains, find_order
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.health.diagnosis import PROOF, is_refuted
@@ -21,14 +21,14 @@ _LEAST_GAIN = 3.0
 _MISFIT = "the delays between the channels do not fit the positions"
 
 
-def shape_is_refuted(hearing: Hearing) -> bool:
-    fit = hearing.fit
+def shape_is_refuted(analysis: Analysis) -> bool:
+    fit = analysis.fit
     return is_refuted(fit.misshapen) or (is_refuted(fit.misfits) and not explains(fit.misshapen))
 
 
-def confirm_shape(report: Report, hearing: Hearing) -> None:
-    fit = hearing.fit
-    if len(hearing.working) <= fit.shapes.shape[1] + 1:
+def confirm_shape(report: Report, analysis: Analysis) -> None:
+    fit = analysis.fit
+    if len(analysis.working) <= fit.shapes.shape[1] + 1:
         text = "any order fits so few microphones: try it with --talker-at 0 --talker-at 90"
         report.say(Level.NOTE, "geometry", text)
         return
@@ -40,16 +40,16 @@ def confirm_shape(report: Report, hearing: Hearing) -> None:
         report.say(Level.NOTE, "geometry", f"{text} too: walk around the array as you talk")
 
 
-def repair_shape(report: Report, hearing: Hearing) -> bool:
+def repair_shape(report: Report, analysis: Analysis) -> bool:
     """Says whether it found a repair."""
-    order = find_order(hearing.positions_m, hearing.arrivals.lead_m)
+    order = find_order(analysis.positions_m, analysis.arrivals.lead_m)
     if order and (order.sources == np.arange(len(order.sources))).all():
         order = None  # it is the one that was refuted
-    if order and _is_clearly_better(hearing, order):
-        _reorder(report, hearing, order)
+    if order and _is_clearly_better(analysis, order):
+        _reorder(report, analysis, order)
         return True
-    stray = _find_stray(hearing)
-    channels = hearing.channels[hearing.working]
+    stray = _find_stray(analysis)
+    channels = analysis.channels[analysis.working]
     if stray is not None:
         report.say(
             Level.FAULT,
@@ -57,9 +57,9 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
             f"{_MISFIT}, but do without channel {channels[stray]}: measure that microphone's "
             "position again, or leave it out if it is a processed channel",
         )
-        others = np.delete(hearing.working, stray)
+        others = np.delete(analysis.working, stray)
         positions_m = np.array(report.array.microphones)[others]
-        report.repair(changed(report.array, positions_m, hearing.channels[others]))
+        report.repair(changed(report.array, positions_m, analysis.channels[others]))
     elif order:
         report.say(
             Level.FAULT,
@@ -67,7 +67,7 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
             f"{_MISFIT}. The channels may be in another order, but this sound does not settle "
             "which: check again, and walk around the array as you talk",
         )
-    elif offset := find_offset(hearing):
+    elif offset := find_offset(analysis):
         report_offset(report, offset)
     else:
         report.say(
@@ -79,24 +79,24 @@ def repair_shape(report: Report, hearing: Hearing) -> bool:
     return stray is not None
 
 
-def _is_clearly_better(hearing: Hearing, order: Order) -> bool:
+def _is_clearly_better(analysis: Analysis, order: Order) -> bool:
     """Of the many orders, some fit one talker's place by chance. Of the few swaps, none does."""
-    given = hearing.fit
-    fit = Fit(hearing.positions_m, hearing.arrivals.lead_m[:, order.sources])
+    given = analysis.fit
+    fit = Fit(analysis.positions_m, analysis.arrivals.lead_m[:, order.sources])
     before_m, after_m = (np.abs(f.error_m[given.misfits]).max(axis=1) for f in (given, fit))
     if np.median(before_m) < _LEAST_GAIN * np.median(after_m):
         return False
     toward = fit.toward[~fit.misshapen]
-    if hearing.array.dimensions == 1:
+    if analysis.array.dimensions == 1:
         return order.is_lone_swap or (order.is_sure and toward.std(axis=0).max() > _SPREAD)
     return order.is_lone_swap or (order.is_sure and _are_spread(toward))
 
 
-def _reorder(report: Report, hearing: Hearing, order: Order) -> None:
-    channels = hearing.channels
-    channels[hearing.working] = channels[hearing.working[order.sources]]
-    moved = channels != hearing.channels
-    right, wrong = (listed(some[moved].tolist()) for some in (channels, hearing.channels))
+def _reorder(report: Report, analysis: Analysis, order: Order) -> None:
+    channels = analysis.channels
+    channels[analysis.working] = channels[analysis.working[order.sources]]
+    moved = channels != analysis.channels
+    right, wrong = (listed(some[moved].tolist()) for some in (channels, analysis.channels))
     text = f"{_MISFIT}, but do in another order: the array should have {right} where it has {wrong}"
     if not order.is_sure:
         text += ". Other orders fit too: check again, and walk around the array as you talk"
@@ -104,10 +104,10 @@ def _reorder(report: Report, hearing: Hearing, order: Order) -> None:
     report.repair(changed(report.array, channels=channels))
 
 
-def _find_stray(hearing: Hearing) -> int | None:
+def _find_stray(analysis: Analysis) -> int | None:
     """The one working microphone without which the rest fit."""
-    positions_m, lead_m = hearing.positions_m, hearing.arrivals.lead_m
-    if len(positions_m) - 1 < hearing.array.dimensions + _SPARE_MICROPHONES:
+    positions_m, lead_m = analysis.positions_m, analysis.arrivals.lead_m
+    if len(positions_m) - 1 < analysis.array.dimensions + _SPARE_MICROPHONES:
         return None
     strays = []
     for stray in range(len(positions_m)):

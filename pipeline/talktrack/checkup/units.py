@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from talktrack.arrays.geometry import UNITS_M, MicrophoneArray
+from talktrack.checkup.analysis import analyze
 from talktrack.checkup.clips import Clip
-from talktrack.checkup.hearing import hear
 from talktrack.checkup.report import Level, Report, changed
 from talktrack.checkup.size import size_ratio
 from talktrack.errors import InputError
@@ -37,8 +37,8 @@ def check_unit(report: Report, clip: Clip, arrays: dict[str, MicrophoneArray]) -
     """Says whether it found the unit."""
 
     def mismatch(unit: str) -> float:
-        hearing = hear(clip, changed(arrays[unit], channels=np.array(channels)))
-        return abs(math.log(size_ratio(hearing.fit))) if hearing.is_enough else math.inf
+        analysis = analyze(clip, changed(arrays[unit], channels=np.array(channels)))
+        return abs(math.log(size_ratio(analysis.fit))) if analysis.is_enough else math.inf
 
     channels = report.array.channel_map(clip.channels)
     mismatches = {unit: mismatch(unit) for unit in arrays}

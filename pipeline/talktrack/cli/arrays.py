@@ -45,7 +45,7 @@ def arrays(
 
 
 def _list_presets() -> None:
-    from talktrack.arrays.hardware import HARDWARE, device_channels
+    from talktrack.arrays.hardware import HARDWARE
     from talktrack.arrays.presets import PRESETS
 
     print(f"{'preset':<20}{'mics':>4}{'channels':>10}{'across':>9}  product")
@@ -53,7 +53,7 @@ def _list_presets() -> None:
         hardware = HARDWARE.get(name)
         product = hardware.product if hardware else "AV16.3 corpus"
         print(
-            f"{name:<20}{len(array.microphones):>4}{device_channels(array):>10}"
+            f"{name:<20}{len(array.microphones):>4}{array.device_channels:>10}"
             f"{1000 * array.aperture_m:>6.0f} mm  {product}"
         )
     print(f"\nEvery geometry is {_UNCHECKED}. Draw one with: talktrack arrays PRESET")
@@ -63,7 +63,7 @@ def _describe(array: "MicrophoneArray", name: str, rotate_deg: float) -> None:
     from talktrack.arrays.hardware import hardware_of
     from talktrack.output.rotation import angles_deg, rotate_points
 
-    channels = array.channel_map(array.channel_count)
+    channels = array.microphone_channels
     positions_m = rotate_points(array.positions_m, rotate_deg)
     print(
         f"{name}: a {_SHAPES[array.dimensions]} of {len(channels)} microphones, "

@@ -190,7 +190,7 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def _stats(source: Path) -> list[os.stat_result]:
-    """Of its files. One that cannot be read is reported by its job."""
+    """The status of an input's files. One that cannot be read is reported by its job."""
     with suppress(OSError, InputError):
         if source == STDIN:
             return [os.fstat(sys.stdin.fileno())] if sys.stdin else []

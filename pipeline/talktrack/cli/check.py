@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from talktrack.cli.options import (
-    ArrayOption,
-    ChannelsOption,
-    ConfigOption,
-    DeviceOption,
-    RateOption,
-    SampleFormatOption,
-    raw_format,
-)
+from talktrack.cli import options
 from talktrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,12 +21,12 @@ _INDENT, _WIDEST = 8, 100
 
 
 def check(
-    array: ArrayOption,
+    array: options.ArrayOption,
     path: Annotated[
         Path | None,
         typer.Argument(metavar="[INPUT]", help="A recording of some talk, as `track` takes it."),
     ] = None,
-    device: DeviceOption = None,
+    device: options.DeviceOption = None,
     talker_at: Annotated[
         list[float] | None,
         typer.Option(
@@ -57,10 +49,10 @@ def check(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Let --out replace a file.")
     ] = False,
-    sample_format: SampleFormatOption = None,
-    rate: RateOption = None,
-    channels: ChannelsOption = None,
-    config: ConfigOption = None,
+    sample_format: options.SampleFormatOption = None,
+    rate: options.RateOption = None,
+    channels: options.ChannelsOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Find faulty channels and a wrong geometry. The exit status is 1 unless all is well."""
     if (path is None) == (device is None):
@@ -86,7 +78,7 @@ def check(
     arrays = readings(array_values(array), array)
     geometry = next(iter(arrays.values()))
     if path:
-        raw = raw_format(geometry, sample_format, rate, channels)
+        raw = options.raw_format(geometry, sample_format, rate, channels)
         clip = read_clip(path, geometry, seconds or _FILE_S, raw)
     else:
         source = open_device(str(device), geometry, channels, rate)

@@ -12,27 +12,7 @@ import typer
 
 import talktrack
 from talktrack.audio.pcm import RawFormat
-from talktrack.cli.batch import (
-    ClusterOption,
-    ForceOption,
-    JobsOption,
-    Outputs,
-    input_name,
-    name_outputs,
-    name_plots,
-    run_batch,
-)
-from talktrack.cli.options import (
-    ChannelsOption,
-    ConfigOption,
-    IgnoreOption,
-    ModelOption,
-    RateOption,
-    SampleFormatOption,
-    SetOption,
-    load_settings,
-    raw_format,
-)
+from talktrack.cli import batch, options
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError
 from talktrack.output.atomic import text_output
@@ -69,16 +49,16 @@ def diarize(
         Path | None,
         typer.Option(metavar="DIR", help="With --array: write DIR/NAME.speakerN.wav for each."),
     ] = None,
-    sample_format: SampleFormatOption = None,
-    rate: RateOption = None,
-    channels: ChannelsOption = None,
-    ignore: IgnoreOption = None,
-    model: ModelOption = None,
-    jobs: JobsOption = 1,
-    cluster: ClusterOption = None,
-    force: ForceOption = False,
-    config: ConfigOption = None,
-    changes: SetOption = None,
+    sample_format: options.SampleFormatOption = None,
+    rate: options.RateOption = None,
+    channels: options.ChannelsOption = None,
+    ignore: options.IgnoreOption = None,
+    model: options.ModelOption = None,
+    jobs: batch.JobsOption = 1,
+    cluster: batch.ClusterOption = None,
+    force: batch.ForceOption = False,
+    config: options.ConfigOption = None,
+    changes: options.SetOption = None,
 ) -> None:
     """Find who spoke when in recordings, and write it as RTTM."""
     from talktrack.diarization.listing import listed_files, listing_path
@@ -87,19 +67,22 @@ def diarize(
         raise InputError("--audio-dir and --ignore need --array: one channel has no directions")
     if summary == Path("-"):
         raise InputError("--summary takes a file or a folder: stdout has the RTTM")
-    settings = load_settings(config, changes, ignore=ignore, speaker_model=model)
+    settings = options.load_settings(config, changes, ignore=ignore, speaker_model=model)
     geometry = talktrack.load_array(array) if array else None
-    lists = [audio_dir and listing_path(audio_dir, input_name(path)) for path in inputs]
-    run_batch(
+    lists = [audio_dir and listing_path(audio_dir, batch.input_name(path)) for path in inputs]
+    batch.run_batch(
         Diarizing(
-            geometry, settings, speakers, raw_format(geometry, sample_format, rate, channels)
+            geometry,
+            settings,
+            speakers,
+            options.raw_format(geometry, sample_format, rate, channels),
         ),
         inputs,
-        name_outputs(inputs, out, ["rttm"]),
+        batch.name_outputs(inputs, out, ["rttm"]),
         _summaries(inputs, summary),
-        name_plots(inputs, plot),
-        Outputs("txt", lists, in_folder=bool(audio_dir)),
-        earlier=lambda path: listed_files(audio_dir, input_name(path)) if audio_dir else (),
+        batch.name_plots(inputs, plot),
+        batch.Outputs("txt", lists, in_folder=bool(audio_dir)),
+        earlier=lambda path: listed_files(audio_dir, batch.input_name(path)) if audio_dir else (),
         workers=jobs,
         cluster=cluster,
         force=force,
@@ -108,10 +91,10 @@ def diarize(
     )
 
 
-def _summaries(inputs: list[Path], summary: Path | None) -> Outputs:
+def _summaries(inputs: list[Path], summary: Path | None) -> batch.Outputs:
     if not summary:
-        return Outputs("", [None] * len(inputs))
-    named = name_outputs(inputs, summary, ["csv"], option="--summary")
+        return batch.Outputs("", [None] * len(inputs))
+    named = batch.name_outputs(inputs, summary, ["csv"], option="--summary")
     if not named.in_folder:
         return named
     # NAME.csv is what `track` writes there.
@@ -142,7 +125,7 @@ class Diarizing:
         from talktrack.diarization.plot import draw_timeline
         from talktrack.diarization.result import TalkTime
 
-        (rttm, summary, plot, listing), name = drafts.paths, input_name(source)
+        (rttm, summary, plot, listing), name = drafts.paths, batch.input_name(source)
         with ExitStack() as stack:
             audio = stack.enter_context(closing(SpeakerAudio(listing.parent))) if listing else None
             total = 1 if self.array else None  # one channel does not tell how far it is

@@ -17,6 +17,8 @@ from talktrack.output.pictures import PLOT_ENDINGS
 
 
 class ThesisTable(StrEnum):
+    """The thesis's comparisons of methods."""
+
     LOCALIZERS = "localizers"
     DETECTORS = "detectors"
     SINGLE_TALKER = "single-talker"

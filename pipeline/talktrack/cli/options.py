@@ -109,13 +109,13 @@ def raw_format(
     channels: int | None,
 ) -> RawFormat | None:
     """What the options say of headerless PCM. The array's file fills in what they leave out."""
-    from talktrack.arrays.hardware import HARDWARE, device_channels
+    from talktrack.arrays.hardware import HARDWARE
 
     if not (sample_format or rate is not None or channels):
         return None
     if array:
         sample_format = sample_format or array.sample_format
-        channels = channels or device_channels(array)
+        channels = channels or array.device_channels
         # A preset's rate is only the usual one, and a wrong rate would give wrong angles.
         rate = array.sample_rate if rate is None and array.name not in HARDWARE else rate
     if not sample_format:

@@ -22,8 +22,8 @@ def simulate(
 ) -> None:
     """Render a scene to NAME.flac, NAME.array.json and NAME.truth.csv."""
     from talktrack.arrays.presets import load_array
-    from talktrack.evaluation.scene import Scene
-    from talktrack.evaluation.simulator import output_paths, render
+    from talktrack.simulation.scene import Scene
+    from talktrack.simulation.simulator import output_paths, render
 
     scene, folder, stem = Scene.load(scene_file), scene_file.parent, out / scene_file.stem
     geometry = load_array(array) if array else scene.load_array(folder)

@@ -13,33 +13,7 @@ import typer
 import talktrack
 from talktrack.audio.folders import is_stream
 from talktrack.audio.pcm import RawFormat, SampleFormat
-from talktrack.cli.batch import (
-    ClusterOption,
-    ForceOption,
-    JobsOption,
-    input_name,
-    name_outputs,
-    name_plots,
-    run_batch,
-)
-from talktrack.cli.options import (
-    ArrayOption,
-    ChannelsOption,
-    ConfigOption,
-    DetectorOption,
-    IgnoreOption,
-    LocalizerOption,
-    ModelOption,
-    NoSpeakersOption,
-    ProfileOption,
-    RateOption,
-    RotateOption,
-    SensitivityOption,
-    SetOption,
-    TrackerOption,
-    load_settings,
-    raw_format,
-)
+from talktrack.cli import batch, options
 from talktrack.cli.progress import progress_bar
 from talktrack.errors import InputError, writing
 from talktrack.output.atomic import text_output
@@ -52,6 +26,8 @@ _FILE_BLOCK_S, _STREAM_BLOCK_S = 2.0, 0.5
 
 
 class Format(StrEnum):
+    """The formats of a table of tracks."""
+
     CSV = "csv"
     JSONL = "jsonl"
 
@@ -64,7 +40,7 @@ def track(
             help="A multichannel file, a folder of one file per microphone, or - for stdin.",
         ),
     ],
-    array: ArrayOption,
+    array: options.ArrayOption,
     out: Annotated[
         Path | None,
         typer.Option(help="A .csv or .jsonl file, or a folder for a file per input; else stdout."),
@@ -78,30 +54,30 @@ def track(
             f"{', '.join(SampleFormat)}. Give it twice for one of each.",
         ),
     ] = None,
-    rate: RateOption = None,
-    channels: ChannelsOption = None,
+    rate: options.RateOption = None,
+    channels: options.ChannelsOption = None,
     plot: Annotated[
         Path | None, typer.Option(help="Also draw azimuth over time: .png, .svg, .pdf or a folder.")
     ] = None,
-    no_speakers: NoSpeakersOption = False,
-    model: ModelOption = None,
-    jobs: JobsOption = 1,
-    cluster: ClusterOption = None,
-    force: ForceOption = False,
-    rotate: RotateOption = 0.0,
-    config: ConfigOption = None,
-    sensitivity: SensitivityOption = None,
-    ignore: IgnoreOption = None,
-    profile: ProfileOption = None,
-    localizer: LocalizerOption = None,
-    detector: DetectorOption = None,
-    tracker: TrackerOption = None,
-    changes: SetOption = None,
+    no_speakers: options.NoSpeakersOption = False,
+    model: options.ModelOption = None,
+    jobs: batch.JobsOption = 1,
+    cluster: batch.ClusterOption = None,
+    force: batch.ForceOption = False,
+    rotate: options.RotateOption = 0.0,
+    config: options.ConfigOption = None,
+    sensitivity: options.SensitivityOption = None,
+    ignore: options.IgnoreOption = None,
+    profile: options.ProfileOption = None,
+    localizer: options.LocalizerOption = None,
+    detector: options.DetectorOption = None,
+    tracker: options.TrackerOption = None,
+    changes: options.SetOption = None,
 ) -> None:
     """Find the talkers in recordings, and write a row per track per frame."""
     geometry = talktrack.load_array(array)
     methods = {"localizer": localizer, "detector": detector, "tracker": tracker}
-    settings = load_settings(
+    settings = options.load_settings(
         config,
         changes,
         profile,
@@ -113,13 +89,13 @@ def track(
         **methods,
     )
     table_format, sample_format = _split_formats(formats or [])
-    raw = raw_format(geometry, sample_format, rate, channels)
-    tables = name_outputs(inputs, out, list(Format), table_format)
-    run_batch(
+    raw = options.raw_format(geometry, sample_format, rate, channels)
+    tables = batch.name_outputs(inputs, out, list(Format), table_format)
+    batch.run_batch(
         Tracking(geometry, settings, rotate, Format(tables.ending), raw),
         inputs,
         tables,
-        name_plots(inputs, plot),
+        batch.name_plots(inputs, plot),
         workers=jobs,
         cluster=cluster,
         force=force,
@@ -159,14 +135,22 @@ class Tracking:
 
         from talktrack.evaluation.claims import frame_rows
         from talktrack.evaluation.plots import TrackPlot
-        from talktrack.health.wording import warn_of_silence
         from talktrack.output.rotation import rotate_frame
         from talktrack.output.tables import CSV_HEADER, csv_lines, json_lines
+        from talktrack.session import Event, Session, frames_of
 
         table, plot = drafts.paths
         is_csv = self.table_format == Format.CSV
         header, lines = (CSV_HEADER, csv_lines) if is_csv else ("", json_lines)
-        picture, rows, end_s = TrackPlot() if plot else None, [], 0.0
+        picture, rows, end_s = TrackPlot() if plot else None, [frame_rows([])], 0.0
+
+        def write(events: list[Event]) -> None:
+            frames = [rotate_frame(frame, self.rotate_deg) for frame in frames_of(events)]
+            file.write(lines(frames))
+            file.flush()
+            if picture:
+                rows.append(frame_rows(frames))
+
         with ExitStack() as stack:
             recording = stack.enter_context(talktrack.Recording(source, self.array, self.raw))
             tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)
@@ -178,20 +162,16 @@ class Tracking:
             # Rows that scroll by on a terminal show the progress themselves.
             shown = watched and sys.stderr.isatty() and not file.isatty()
             total_s = recording.duration_s if shown else None
-            advance = stack.enter_context(progress_bar(input_name(source), total_s, shown))
+            advance = stack.enter_context(progress_bar(batch.input_name(source), total_s, shown))
             file.write(header)
+            session = Session(tracker, write)
             for block in recording.blocks(_STREAM_BLOCK_S if is_live else _FILE_BLOCK_S):
-                frames = [rotate_frame(frame, self.rotate_deg) for frame in tracker.process(block)]
-                file.write(lines(frames))
-                file.flush()
+                session.process(block)
                 advance(len(block) / recording.sample_rate)
                 end_s += len(block) / recording.sample_rate
-                if picture:
-                    rows.append(frame_rows(frames))
         if end_s < self.settings.spectrum.frame_s:
             logging.getLogger("talktrack").warning("It holds less than one frame of audio.")
-        elif not tracker.analyzer.has_heard and not tracker.faults:
-            warn_of_silence()
+        tracker.warn_if_mute()
         if picture and plot:
-            picture.draw(input_name(source), np.concatenate([frame_rows([]), *rows]), end_s)
+            picture.draw(batch.input_name(source), np.concatenate(rows), end_s)
             picture.save(plot)

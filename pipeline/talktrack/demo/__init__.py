@@ -1,4 +1,4 @@
-"""The bundled scene: three synthetic voices that move and overlap, from tools/demo."""
+"""The bundled scene: three synthetic voices that move and overlap, from tuning/demo."""
 
 from pathlib import Path
 

@@ -12,27 +12,24 @@ import numpy as np
 from talktrack.beams.kurtosis import KurtosisMeter
 from talktrack.detection.location import LocationModel
 from talktrack.errors import InputError
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.messages import Spectrum
-from talktrack.tdoa.setup import Setup
-from talktrack.types import Floats, Record, Records
+from talktrack.types import Floats, Record, Records, record_type
 
 FEATURES = ("dcp", "mle", "p_srp", "kurtosis")
 NOISE, SPEAKER = 0, 1
 
-MODEL = np.dtype(
-    [
-        ("used", "?"),
-        ("gamma", "?"),  # a Gamma distribution, and not a Gaussian
-        ("outlier_density", "f8"),  # the uniform part's height, with its share (6.5, 6.7)
-        ("prior_count", "f8"),
-        ("prior_mean", "f8"),
-        ("prior_var", "f8"),
-    ],
-    align=True,
+MODEL = record_type(
+    used="?",
+    gamma="?",  # a Gamma distribution, and not a Gaussian
+    outlier_density="f8",  # the uniform part's height, with its share (6.5, 6.7)
+    prior_count="f8",
+    prior_mean="f8",
+    prior_var="f8",
 )
 """One feature's distribution in one class, before any candidate is seen."""
-STATISTICS = np.dtype([("count", "f8"), ("sum", "f8"), ("squares", "f8")])
+STATISTICS = record_type(count="f8", total="f8", squares="f8")
 
 _PRIORS = {
     "dcp": ((0.5, 0.35), (1.2, 0.8)),
@@ -59,6 +56,8 @@ def diffuse_mean(noise: Records, feature: str) -> float:
 
 
 class OnlineClassifier:
+    """Judges each candidate by its features, and learns from it."""
+
     def __init__(self, setup: Setup, noise: Records, features: Sequence[str] = ()) -> None:
         """`noise` holds the candidates that diffuse sound gives on the array at hand."""
         settings = setup.settings.detection
@@ -102,10 +101,10 @@ class OnlineClassifier:
 
 
 class OfflineClassifier(OnlineClassifier):
-    """6.3: fitted once, by EM, to all the candidates of a recording."""
+    """The offline classifier (6.3): fitted once, by EM, to all the candidates of a recording."""
 
     def __init__(self, setup: Setup, noise: Records) -> None:
-        if (candidates := setup.heard) is None:
+        if (candidates := setup.first_pass_candidates) is None:
             raise InputError(
                 "the offline classifier cannot stream, as it hears the whole recording first: "
                 "use it in `talktrack evaluate` or through talktrack.offline.offline_tracker"
@@ -124,7 +123,7 @@ class OfflineClassifier(OnlineClassifier):
 def _moments(model: Record, seen: Record) -> tuple[float, float, float]:
     """The M step: the count, mean and variance of the candidates and the prior together."""
     count = seen.count + model.prior_count
-    mean = (seen.sum + model.prior_count * model.prior_mean) / count
+    mean = (seen.total + model.prior_count * model.prior_mean) / count
     squares = seen.squares + model.prior_count * (model.prior_var + model.prior_mean**2)
     return count, mean, squares / count - mean**2
 
@@ -139,7 +138,7 @@ def _density(value: float, mean: float, var: float, gamma: bool) -> float:
 
 @kernel
 def _log_ratio(value: float, models: Records, seen: Records, inlier: Floats) -> float:
-    """Of a speaker's likelihood to noise's. `inlier` gets each class's non-uniform share."""
+    """A speaker's log likelihood over noise's. `inlier` gets each class's non-uniform share."""
     noise, speaker = _moments(models[NOISE], seen[NOISE]), _moments(models[SPEAKER], seen[SPEAKER])
     # Where the tails cross again, a weaker candidate must not look more like a speaker.
     if models[SPEAKER].prior_mean > models[NOISE].prior_mean:
@@ -171,15 +170,14 @@ def _classify(
         log_odds = math.log(speakers / (seen[0, NOISE].count + models[0, NOISE].prior_count))
         for feature, value in enumerate(values):
             if models[feature, NOISE].used:
-                log_odds += _log_ratio(
-                    value, models[feature], seen[feature], inlier[feature]
-                )  # (6.9)
-        candidate.log_odds = log_odds + math.log(loss_ratio)  # (6.14)
+                # Naive Bayes (6.9): the features' log likelihood ratios add.
+                log_odds += _log_ratio(value, models[feature], seen[feature], inlier[feature])
+        candidate.log_odds = log_odds + math.log(loss_ratio)  # The decision by least risk (6.14)
         posterior = 1 / (1 + math.exp(-log_odds))
         for feature, value in enumerate(values):
             for label in (NOISE, SPEAKER):
-                total = learned[feature, label]
+                sums = learned[feature, label]
                 share = inlier[feature, label] * (posterior if label == SPEAKER else 1 - posterior)
-                total.count = keep * total.count + share
-                total.sum = keep * total.sum + share * value
-                total.squares = keep * total.squares + share * value**2
+                sums.count = keep * sums.count + share
+                sums.total = keep * sums.total + share * value
+                sums.squares = keep * sums.squares + share * value**2

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from talktrack.directions import wrap
+from talktrack.arrays.directions import wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
-from talktrack.tdoa.setup import Setup
-from talktrack.types import Floats, Integers, Records
+from talktrack.types import Floats, Integers, Records, record_type
 
-CLUSTER = np.dtype([("weight", "f8"), ("azimuth", "f8"), ("var", "f8")])
+CLUSTER = record_type(weight="f8", azimuth="f8", variance="f8")
 _HISTORY = 300  # N_loc
 _PERIOD_S = 1.0  # T_loc
 _MOST_CLUSTERS = 4
@@ -40,7 +40,7 @@ class LocationModel:
 @kernel
 def _densities(clusters: Records, azimuth: float, out: Floats) -> float:
     for k, cluster in enumerate(clusters):
-        var = max(cluster.var, _LEAST_VAR)
+        var = max(cluster.variance, _LEAST_VAR)
         bell = math.exp(-0.5 * wrap(azimuth - cluster.azimuth) ** 2 / var)
         out[k] = cluster.weight * bell / math.sqrt(2 * math.pi * var) + 1e-30
     return float(out[: len(clusters)].sum())
@@ -72,7 +72,7 @@ def fit_by_bic(azimuths: Floats, best: Records) -> None:
         cluster.weight = 0
     for size in range(1, len(best) + 1):
         newest = clusters[size - 1]
-        newest.weight, newest.azimuth, newest.var = 1 / size, azimuths[fits.argmin()], 0.1
+        newest.weight, newest.azimuth, newest.variance = 1 / size, azimuths[fits.argmin()], 0.1
         for _ in range(_EM_ROUNDS):
             moments = np.full((size, 3), 1e-12)
             for i, azimuth in enumerate(azimuths):
@@ -88,7 +88,7 @@ def fit_by_bic(azimuths: Floats, best: Records) -> None:
                     moments[k, 0] / len(azimuths),
                     wrap(cluster.azimuth + shift),
                 )
-                cluster.var = moments[k, 2] / moments[k, 0] - shift**2
+                cluster.variance = moments[k, 2] / moments[k, 0] - shift**2
         bic = (3 * size - 1) * math.log(len(azimuths)) - 2 * np.log(fits).sum()
         if bic < lowest:
             lowest = bic

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.detection.speech_features import FeatureExtractor
+from talktrack.frontend.setup import Setup
 from talktrack.jit import Direct, aligned, kernel, zeros
-from talktrack.messages import DEAD, Beams, Spectrum
-from talktrack.tdoa.setup import Setup
+from talktrack.messages import DEAD, Activity, Beams, Prediction, Spectrum
 from talktrack.types import Floats, Records
 
 WEIGHTS_PATH = Path(__file__).with_name("speech_cue.npz")
@@ -22,7 +22,7 @@ LEAST_GAIN = 0.02
 
 
 class Weights(NamedTuple):
-    """Each is (inputs + 1, outputs), with the bias last. Gates are in PyTorch's order."""
+    """The network's layers. Each is (inputs + 1, outputs), bias last, gates in PyTorch's order."""
 
     embedding: Floats
     gates_from_input: Floats
@@ -41,30 +41,25 @@ class Weights(NamedTuple):
 
 
 class SpeechCue:
+    """The built-in activity model."""
+
     def __init__(self, setup: Setup, weights: Weights | None = None) -> None:
-        filters = setup.settings.bank.max_filters
+        slots = setup.settings.bank.max_filters
         self._extractor, self._weights = FeatureExtractor(setup), weights or Weights.load()
-        self._states = zeros(filters, len(self._weights.output) - 1)
-        self._speech, self._listen = np.zeros(filters), Direct(_listen)
+        self._states = zeros(slots, len(self._weights.output) - 1)
+        self._activity, self._judge = Activity(*np.zeros((3, slots))), Direct(_judge)
 
-    def listen(
-        self, spectrum: Spectrum, beams: Beams, filters: Records, loss_ratio: float
-    ) -> Floats:
-        """(filters,): the probability of speech, its odds multiplied by the loss ratio (6.14).
+    def judge(
+        self, spectrum: Spectrum, beams: Beams, prediction: Prediction, loss_ratio: float
+    ) -> Activity:
+        self.features = self._extractor.extract(spectrum, beams, prediction)
+        network = self._weights, self._states
+        self._judge.run(self.features, prediction.filters, *network, loss_ratio, self._activity)
+        return self._activity
 
-        Also sets each beam's `gain` and `phase_var`.
-        """
-        self.features = self._extractor.extract(spectrum, beams, filters)
-        self._listen.run(
-            self.features,
-            filters,
-            beams.summary,
-            *self._weights,
-            self._states,
-            float(loss_ratio),
-            self._speech,
-        )
-        return self._speech
+    def start(self, slot: int) -> None:
+        self._extractor.start(slot)
+        self._states[slot] = 0
 
 
 @kernel
@@ -98,44 +93,39 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @kernel
-def _listen(
+def _step_gru(input_gates: Floats, hidden_gates: Floats, state: Floats) -> None:
+    """PyTorch's GRU cell. Each of the gates' inputs is (reset, update and new, units)."""
+    half = np.float32(0.5)  # sigmoid(x) = (1 + tanh(x/2))/2
+    for j in range(len(state)):
+        reset_gate = half + half * _tanh(half * (input_gates[0, j] + hidden_gates[0, j]))
+        update_gate = half + half * _tanh(half * (input_gates[1, j] + hidden_gates[1, j]))
+        new = _tanh(input_gates[2, j] + reset_gate * hidden_gates[2, j])
+        state[j] = new + update_gate * (state[j] - new)
+
+
+@kernel
+def _judge(
     features: Floats,
     filters: Records,
-    beams: Records,
-    embedding: Floats,
-    gates_from_input: Floats,
-    gates_from_state: Floats,
-    output: Floats,
+    weights: Weights,
     states: Floats,
     loss_ratio: float,
-    speech: Floats,
+    activity: Activity,
 ) -> None:
-    half, size = np.float32(0.5), states.shape[1]
-    room = np.empty((3, max(embedding.shape[1], 3 * size)), np.float32)
-    embedded, heard, recalled = (
-        room[0, : embedding.shape[1]],
-        room[1, : 3 * size],
-        room[2, : 3 * size],
-    )
+    units, outputs = states.shape[1], np.empty(3, np.float32)
+    embedded = np.empty(weights.embedding.shape[1], np.float32)
+    input_gates, hidden_gates = np.empty(3 * units, np.float32), np.empty(3 * units, np.float32)
     for slot, f in enumerate(filters):
         if f.state == DEAD:
             continue
-        state = states[slot]
-        for j in range(size if f.age_s == 0 else 0):
-            state[j] = 0
-        _affine(features[slot], embedding, embedded)
+        _affine(features[slot], weights.embedding, embedded)
         for j in range(len(embedded)):
             embedded[j] = max(embedded[j], np.float32(0))
-        _affine(embedded, gates_from_input, heard)
-        _affine(state, gates_from_state, recalled)
-        new, old = heard.reshape(3, size), recalled.reshape(3, size)
-        for j in range(size):
-            reset = half + half * _tanh(half * (new[0, j] + old[0, j]))
-            keep = half + half * _tanh(half * (new[1, j] + old[1, j]))
-            fresh = _tanh(new[2, j] + reset * old[2, j])
-            state[j] = fresh + keep * (state[j] - fresh)
-        _affine(state, output, heard[:3])
-        log_odds, gain_logit, log_phase_var = heard[:3]
-        speech[slot] = loss_ratio / (loss_ratio + math.exp(-log_odds))
-        beams[slot].gain = LEAST_GAIN + 1 / (1 + math.exp(-gain_logit))
-        beams[slot].phase_var = math.exp(log_phase_var)
+        _affine(embedded, weights.gates_from_input, input_gates)
+        _affine(states[slot], weights.gates_from_state, hidden_gates)
+        _step_gru(input_gates.reshape(3, units), hidden_gates.reshape(3, units), states[slot])
+        _affine(states[slot], weights.output, outputs)
+        log_odds, gain_logit, log_phase_var = outputs
+        activity.speech[slot] = loss_ratio / (loss_ratio + math.exp(-log_odds))
+        activity.gain[slot] = LEAST_GAIN + 1 / (1 + math.exp(-gain_logit))
+        activity.phase_var[slot] = math.exp(log_phase_var)

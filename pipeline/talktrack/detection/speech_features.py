@@ -5,44 +5,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.directions import wrap
+from talktrack.arrays.directions import wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import Direct, aligned, kernel, zeros
-from talktrack.messages import DEAD, Beams, Spectrum
-from talktrack.tdoa.setup import Setup
-from talktrack.types import Floats, Integers, Record, Records
+from talktrack.messages import DEAD, Beams, Prediction, Spectrum
+from talktrack.types import Floats, Integers, Record, Records, record_type
 
 BAND_EDGES_HZ = (0, 450, 950, 1450, 2200, 3200, 4200, 5700, 7200)
 BANDS = len(BAND_EDGES_HZ) - 1
-FEATURES = np.dtype(
-    [
-        # Of the whole frame, in each band
-        ("weight", "f4", BANDS),
-        ("snr", "f4", BANDS),
-        # Of the filter's bins, in each band
-        ("share", "f4", BANDS),
-        ("clean_share", "f4", BANDS),  # counting only those that fit very well
-        ("power", "f4", BANDS),  # against the whole frame's recent peak
-        # Of the filter
-        ("voicing", "f4"),  # how well its bins make a harmonic comb
-        ("pitch_change", "f4"),
-        ("continuity", "f4"),  # how far its bins were its own just before
-        ("echo", "f4"),  # how far they were another filter's, as a reflection's are
-        ("recent_share", "f4"),
-        ("rival_share", "f4"),  # the strongest other filter's
-        ("nearness", "f4"),  # of the nearest other filter
-        ("neighbour_share", "f4"),
-        ("neighbour_is_older", "f4"),
-        ("log_odds", "f4"),  # the classifier's, for its candidate
-        ("youth", "f4"),
-        ("elevation", "f4"),
-        ("uncertainty", "f4"),
-        ("information", "f4"),  # in its bins, about the azimuth
-        ("speed", "f4"),
-        # Of the array
-        ("microphones", "f4"),
-        ("aperture", "f4"),
-        ("is_line", "f4"),
-    ]
+FEATURES = record_type(
+    # Of the whole frame, in each band
+    weight=("f4", BANDS),
+    snr=("f4", BANDS),
+    # Of the filter's bins, in each band
+    share=("f4", BANDS),
+    clean_share=("f4", BANDS),  # counting only those that fit very well
+    power=("f4", BANDS),  # against the whole frame's recent peak
+    # Of the filter
+    voicing="f4",  # how well its bins make a harmonic comb
+    pitch_change="f4",
+    continuity="f4",  # how far its bins were its own just before
+    echo="f4",  # how far they were another filter's, as a reflection's are
+    recent_share="f4",
+    rival_share="f4",  # the strongest other filter's
+    nearness="f4",  # of the nearest other filter
+    neighbour_share="f4",
+    neighbour_is_older="f4",
+    log_odds="f4",  # the classifier's, for its candidate
+    youth="f4",
+    elevation="f4",
+    uncertainty="f4",
+    information="f4",  # in its bins, about the azimuth
+    speed="f4",
+    # Of the array
+    microphones="f4",
+    aperture="f4",
+    is_line="f4",
 )
 FEATURE_COUNT = FEATURES.itemsize // 4
 
@@ -57,7 +55,7 @@ _LOG_RANGE = 10.0
 """Natural logarithms of power ratios are cut to this size."""
 _NO_POWER = 1e-35
 _CLEAN_EXPONENT = 6
-"""Of a bin's fit: it leaves little of a fit under 0.8."""
+"""A bin's fit is raised to this power, which leaves little of a fit under 0.8."""
 _LEAST_OWNED = np.float32(1e-3)
 """So that a filter with no bins still has a spectrum to compare."""
 _LEAST_SHARE = np.float32(0.1)
@@ -69,6 +67,8 @@ _USUAL_INFORMATION = 10.0
 
 
 class _Memory(NamedTuple):
+    """The extractor's tables, and what it keeps from frame to frame."""
+
     band_edges: Integers
     combs: Floats
     """(voiced bins, pitches)."""
@@ -79,11 +79,14 @@ class _Memory(NamedTuple):
     traces: Floats
     """(filters, bins): the bins that each filter owned lately."""
     pitches: Integers
+    """Each filter's last best comb, or -1 for a new filter."""
     peak: Floats
     """(1,): the frame's recent peak power."""
 
 
 class FeatureExtractor:
+    """Describes each live filter by one row of FEATURES."""
+
     def __init__(self, setup: Setup) -> None:
         array, framing, filters = setup.array, setup.framing, setup.settings.bank.max_filters
         frequencies_hz = framing.frequencies_hz
@@ -103,10 +106,13 @@ class FeatureExtractor:
         self._features, self._extract = np.zeros(filters, FEATURES), Direct(_extract)
         self._table = self._features.view(np.float32).reshape(filters, FEATURE_COUNT)
 
-    def extract(self, spectrum: Spectrum, beams: Beams, filters: Records) -> Floats:
+    def extract(self, spectrum: Spectrum, beams: Beams, prediction: Prediction) -> Floats:
         """(filters, FEATURE_COUNT). A dead filter's row is stale."""
-        self._extract.run(spectrum, beams, filters, self._memory, self._features)
+        self._extract.run(spectrum, beams, prediction, self._memory, self._features)
         return self._table
+
+    def start(self, slot: int) -> None:
+        self._memory.traces[slot], self._memory.pitches[slot] = 0, -1
 
 
 @kernel
@@ -117,13 +123,9 @@ def _log_ratio(power: float, reference: float) -> float:
 
 @kernel
 def _extract(
-    spectrum: Spectrum,
-    beams: Beams,
-    filters: Records,
-    memory: _Memory,
-    features: Records,
+    spectrum: Spectrum, beams: Beams, prediction: Prediction, memory: _Memory, features: Records
 ) -> None:
-    edges, traces = memory.band_edges, memory.traces
+    edges, traces, filters = memory.band_edges, memory.traces, prediction.filters
     weights, snrs = np.empty((2, BANDS))
     total = 0.0
     for band in range(BANDS):
@@ -139,9 +141,7 @@ def _extract(
     live = [slot for slot in range(len(filters)) if filters[slot].state != DEAD]
     all_traces = np.zeros(traces.shape[1], np.float32)
     for slot in live:
-        kept = np.float32(filters[slot].age_s > 0)
         for k in range(len(all_traces)):
-            traces[slot, k] *= kept
             all_traces[k] += traces[slot, k]
     microphones = 0
     for used in spectrum.in_use:
@@ -157,12 +157,14 @@ def _extract(
         )
         _describe_bands(spectrum, beams.fit[slot], beams.owned[slot], edges, memory.peak[0], row)
         row.voicing, pitch = _find_pitch(spectrum.power, beams.owned[slot], memory.combs)
-        row.pitch_change = math.sqrt(abs(pitch - memory.pitches[slot])) * (filters[slot].age_s > 0)
+        row.pitch_change = math.sqrt(abs(pitch - memory.pitches[slot])) * (
+            memory.pitches[slot] >= 0
+        )
         memory.pitches[slot] = pitch
         _follow_trace(
             spectrum.weight, beams.owned[slot], traces[slot], all_traces, memory.trace_rate, row
         )
-        _describe_filter(filters, beams.summary, slot, row)
+        _describe_filter(filters, prediction.lives, beams.summary, slot, row)
 
 
 @kernel
@@ -210,8 +212,10 @@ def _follow_trace(
 
 
 @kernel
-def _describe_filter(filters: Records, beams: Records, slot: int, row: Record) -> None:
-    f, beam = filters[slot], beams[slot]
+def _describe_filter(
+    filters: Records, lives: Records, beams: Records, slot: int, row: Record
+) -> None:
+    f, life, beam = filters[slot], lives[slot], beams[slot]
     nearest, rival = math.pi, 0.0
     row.neighbour_share = row.neighbour_is_older = 0
     for index, other in enumerate(filters):
@@ -221,11 +225,11 @@ def _describe_filter(filters: Records, beams: Records, slot: int, row: Record) -
             if gap < nearest:
                 nearest = gap
                 row.neighbour_share = math.sqrt(beams[index].recent_share)
-                row.neighbour_is_older = other.age_s > f.age_s
+                row.neighbour_is_older = lives[index].age_s > life.age_s
     row.recent_share, row.rival_share = math.sqrt(beam.recent_share), math.sqrt(rival)
     row.nearness = math.log(nearest + _NEAREST)
-    row.log_odds = math.log1p(f.log_odds)
-    row.youth = 1 / (1 + f.age_s / _YOUTH_S)
+    row.log_odds = math.log1p(life.candidate_log_odds)
+    row.youth = 1 / (1 + life.age_s / _YOUTH_S)
     row.elevation = f.elevation
     row.uncertainty = 0.5 * math.log(f.azimuth_var)
     row.information = _log_ratio(beam.azimuth_info, _USUAL_INFORMATION)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from talktrack.detection.classifier import OnlineClassifier, diffuse_mean
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.messages import Spectrum
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Records
 
 _STEEPNESS = 4.0

@@ -8,7 +8,7 @@ from talktrack.arrays.presets import load_array
 from talktrack.audio.files import Recording
 from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.audio import SpeakerAudio
-from talktrack.diarization.channel import diarize_channel, hear_channel
+from talktrack.diarization.channel import diarize_channel, read_channel
 from talktrack.diarization.result import Diarization
 from talktrack.diarization.tracks import diarize_tracks
 from talktrack.errors import InputError, reading
@@ -44,4 +44,4 @@ def diarize(
         is_folder = Path(path).is_dir()
     if is_folder:
         raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")
-    return diarize_channel(hear_channel(Path(path), raw), settings.speakers, speakers)
+    return diarize_channel(read_channel(Path(path), raw), settings.speakers, speakers)

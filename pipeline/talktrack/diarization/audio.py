@@ -18,6 +18,8 @@ _BLOCK = 10 * SPEECH_RATE
 
 
 class _Piece(NamedTuple):
+    """Where a piece of a track's sound lies in the recording, and on disk."""
+
     start: int
     length: int
     offset_bytes: int

@@ -15,9 +15,9 @@ from talktrack.diarization.segmentation import find_changes, find_speech
 from talktrack.health.wording import warn_of_silence
 from talktrack.results import Turn
 from talktrack.settings.speakers import SpeakerSettings
+from talktrack.speakers.channel import Channel, analyze_channel, power_spectra
 from talktrack.speakers.clustering import cluster
 from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
-from talktrack.speakers.listening import Heard, listen, power_spectra
 from talktrack.speakers.model import load_model
 from talktrack.types import Floats, Integers
 
@@ -32,8 +32,10 @@ _SCRAP_LOG_ODDS, _SCRAP_S = 4.5, 2.0
 """A few seconds that fit nobody are more often a laugh or a shout than another person."""
 
 
-def hear_channel(path: Path, raw: RawFormat | None = None) -> Heard:
-    return listen(power_spectra(_noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S, raw))))
+def read_channel(path: Path, raw: RawFormat | None = None) -> Channel:
+    return analyze_channel(
+        power_spectra(_noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S, raw)))
+    )
 
 
 def _noting_silence(blocks: Iterable[Floats]) -> Iterator[Floats]:
@@ -46,13 +48,13 @@ def _noting_silence(blocks: Iterable[Floats]) -> Iterator[Floats]:
 
 
 def diarize_channel(
-    heard: Heard, settings: SpeakerSettings, speakers: int | None = None
+    channel: Channel, settings: SpeakerSettings, speakers: int | None = None
 ) -> Diarization:
     """Cut too often, cluster and refine; then cluster the turns so found, and refine again."""
-    numbers, duration_s = np.flatnonzero(find_speech(heard)), (len(heard.power) - 1) * HOP_S
+    numbers, duration_s = np.flatnonzero(find_speech(channel)), (len(channel.power) - 1) * HOP_S
     if not len(numbers):
         return Diarization((), duration_s)
-    features, cuts = heard.features, [0]
+    features, cuts = channel.features, [0]
     for part in np.array_split(np.arange(len(numbers)), math.ceil(len(numbers) * HOP_S / _PART_S)):
         ends = _turn_ends(features, numbers[part], settings, speakers)
         cuts += (part[0] + ends).tolist()

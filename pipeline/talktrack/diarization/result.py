@@ -10,16 +10,20 @@ from talktrack.results import Turn
 
 
 class TalkTime(NamedTuple):
+    """One speaker's row of the summary."""
+
     speaker: str
     talk_s: float
     share_percent: float
-    """Of everyone's talk."""
+    """Their share of everyone's talk."""
     turns: int
     overlap_s: float
     """While someone else speaks too."""
 
 
 class Diarization(NamedTuple):
+    """Who spoke when in one recording."""
+
     turns: tuple[Turn, ...]
     """By their start. Two people's turns overlap where both speak."""
     duration_s: float

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
+from talktrack.speakers.channel import PEAK_RADIUS_S, Channel
 from talktrack.speakers.features import CEPSTRA, HOP_S, RANGE, Features, frames
-from talktrack.speakers.listening import PEAK_REACH_S, Heard
 from talktrack.types import Flags, Floats, Integers
 
 _VOWEL_VOICING, _VOWEL_S, _VOWEL_GLIDE = 0.18, 0.05, 2
@@ -26,36 +26,36 @@ _LEAST_VOWELS_S = 1.0
 """And where the context holds this much of such vowels: a sentence, and no mere murmur."""
 _ACCENT_RATIO = 10.0
 """An accent is up to 10 dB louder than the vowels around it. What is louder is another sound."""
-_VOWEL_REACH_S = 0.55
+_VOWEL_RADIUS_S = 0.55
 _PAUSE_S = 0.3
 _WINDOW_S = 1.1
 _SHORTEST_S = 1.2
 """Between two changes, unless a pause parts them."""
 
 
-def find_speech(heard: Heard) -> Flags:
+def find_speech(channel: Channel) -> Flags:
     """The audible frames near a vowel, which a knock, a rustle or a breath has not.
 
     Each is judged against the talk that it is part of, so that no louder sound hides it.
     """
-    vowels = _find_vowels(heard)
-    level = _talk_level(heard.power * vowels)
-    loud = vowels & (heard.power > level / _VOWEL_RANGE)
-    quiet_talk = _quiet_talk(vowels & (heard.features.voicing > _CLEAR_VOICING), loud)
+    vowels = _find_vowels(channel)
+    level = _talk_level(channel.power * vowels)
+    loud = vowels & (channel.power > level / _VOWEL_RANGE)
+    quiet_talk = _quiet_talk(vowels & (channel.features.voicing > _CLEAR_VOICING), loud)
     vowels &= loud | quiet_talk
-    near = ndimage.maximum_filter1d(vowels, frames(2 * _VOWEL_REACH_S))
-    peak, own_peak = heard.peak, _ACCENT_RATIO * _quieter_side(heard.power * vowels)
+    near = ndimage.maximum_filter1d(vowels, frames(2 * _VOWEL_RADIUS_S))
+    peak, own_peak = channel.peak, _ACCENT_RATIO * _quieter_side(channel.power * vowels)
     is_outshouted = quiet_talk | (peak > _ACCENT_RATIO * level)
     peak = np.where(is_outshouted, np.minimum(peak, own_peak), peak)
     least_power = np.maximum(peak / RANGE, np.where(quiet_talk, 0, level / _SPEECH_RANGE))
-    speech: Flags = near & heard.audible & (heard.power > least_power)
+    speech: Flags = near & channel.audible & (channel.power > least_power)
     return speech
 
 
-def _find_vowels(heard: Heard) -> Flags:
-    steady = np.abs(np.diff(heard.features.pitch, prepend=0)) <= _VOWEL_GLIDE
-    voiced = heard.audible & steady & (heard.features.voicing > _VOWEL_VOICING)
-    voiced &= heard.power > _decaying_peak(heard.power * heard.audible) / RANGE
+def _find_vowels(channel: Channel) -> Flags:
+    steady = np.abs(np.diff(channel.features.pitch, prepend=0)) <= _VOWEL_GLIDE
+    voiced = channel.audible & steady & (channel.features.voicing > _VOWEL_VOICING)
+    voiced &= channel.power > _decaying_peak(channel.power * channel.audible) / RANGE
     vowels: Flags = ndimage.binary_opening(voiced, np.ones(frames(_VOWEL_S)))
     return vowels
 
@@ -72,7 +72,7 @@ def _talk_level(vowel_power: Floats) -> Floats:
 
 def _quiet_talk(clear_vowels: Flags, loud_vowels: Flags) -> Flags:
     """Where vowels follow one another as in talk, away from the loud ones."""
-    apart = clear_vowels & ~ndimage.maximum_filter1d(loud_vowels, frames(_VOWEL_REACH_S))
+    apart = clear_vowels & ~ndimage.maximum_filter1d(loud_vowels, frames(_VOWEL_RADIUS_S))
     share = ndimage.uniform_filter1d(apart, frames(_TALK_S), output=np.float32)
     around: Flags = ndimage.maximum_filter1d(share > _TALK_SHARE, frames(_TALK_S))
     lately = ndimage.uniform_filter1d(
@@ -95,7 +95,7 @@ def _quieter_side(vowel_power: Floats) -> Floats:
 
     A side with no vowel does not count.
     """
-    half = frames(PEAK_REACH_S / 2)
+    half = frames(PEAK_RADIUS_S / 2)
     sides = np.array(
         [ndimage.maximum_filter1d(vowel_power, 2 * half + 1, origin=at) for at in (half, -half)]
     )

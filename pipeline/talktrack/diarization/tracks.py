@@ -1,21 +1,22 @@
-"""Who spoke when around an array: track the whole recording, and then cluster its stretches."""
+"""Who spoke when around an array: track the whole recording, and then cluster its segments."""
 
 from collections.abc import Callable
 from itertools import chain, pairwise
+from typing import Any
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.files import Recording
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.result import Diarization, speaker_numbers
 from talktrack.errors import InputError
-from talktrack.health.wording import warn_of_silence
-from talktrack.results import Correction, Turn
+from talktrack.results import Correction, Frame, Turn
+from talktrack.session import Event, Session, SpeechReady
 from talktrack.settings import Settings
 from talktrack.settings.speakers import SpeakerSettings
 from talktrack.speakers.clustering import cluster, reassign
 from talktrack.speakers.model import load_model
 from talktrack.speakers.places import Habit, log_likelihood_ratios, nearness, overlap_log_odds
-from talktrack.speakers.stretch import Stretch
+from talktrack.speakers.segment import Segment
 from talktrack.speakers.turns import TurnLog
 from talktrack.tracker import Tracker
 
@@ -24,26 +25,28 @@ _START_LAG_S, _END_LAG_S = 0.1, 0.2
 _PAUSE_S = 0.3 + _END_LAG_S - _START_LAG_S
 """Between turns without their lag, where the track was inactive for 0.3 s."""
 _JOINING_LOG_ODDS = 3.0
-"""A stretch is more often a known person's than a new one's."""
+"""A segment is more often a known person's than a new one's."""
 _RECENT = 16
-"""Of a group's stretches, only so many are weighed for direction, to bound the cost."""
+"""Of a group's segments, only so many are weighed for direction, to bound the cost."""
 
 
-class _Strangers:
-    """A labeller that takes every stretch for a new speaker. Clustering then merges them."""
+class _Collector:
+    """A labeller that takes every segment for a new speaker. Clustering then merges them."""
 
     def __init__(self) -> None:
-        self.corrections: list[Correction] = []
-        self.stretches: list[Stretch] = []
+        self.segments: list[Segment] = []
 
-    def open(self, stretch: Stretch) -> None:
-        self.stretches.append(stretch)
-        stretch.speaker_id = len(self.stretches)
+    def open(self, segment: Segment) -> list[Correction]:
+        self.segments.append(segment)
+        segment.speaker_id = len(self.segments)
+        return []
 
-    def judge(self, stretch: Stretch) -> None:
-        pass
+    def judge(self, segment: Segment) -> list[Correction]:
+        return []
 
-    def close(self, stretch: Stretch) -> None:
+    close = judge
+
+    def splice(self, time_s: float) -> None:
         pass
 
 
@@ -55,37 +58,41 @@ def diarize_tracks(
     audio: SpeakerAudio | None,
     advance: Callable[[float], None],
 ) -> Diarization:
-    log, strangers, duration_s = TurnLog(), _Strangers(), 0.0
+    log, collector, duration_s = TurnLog(), _Collector(), 0.0
+
+    def keep(events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, Frame):
+                log.add(event)
+            elif isinstance(event, SpeechReady) and audio:
+                audio.keep(event.pieces)
+
     with recording:
-        tracker = Tracker(array, recording.sample_rate, settings)
+        tracker = Tracker(array, recording.sample_rate, settings, labeller=collector)
         if not tracker.speakers:
             raise InputError("diarize needs speakers.enabled, and a tracker other than none")
-        tracker.speakers.labeller, tracker.audio = strangers, audio is not None
+        session, tracker.audio = Session(tracker, keep), audio is not None
         for block in recording.blocks():
             duration_s += (block_s := len(block) / recording.sample_rate)
             advance(block_s / (recording.duration_s or float("inf")))
-            for frame in tracker.process(block):
-                log.add(frame)
-                if audio:
-                    audio.keep(frame.speech)
-    if duration_s and not tracker.analyzer.has_heard and not tracker.faults:
-        warn_of_silence()
-    groups = group_stretches(strangers.stretches, settings.speakers, None)
+            session.process(block)
+    session.end_tracks(tracker.flush())
+    tracker.warn_if_mute()
+    groups = group_segments(collector.segments, settings.speakers, None)
     people = [
-        group for group in groups if not all(stretch.may_be_echo for stretch in group)
+        group for group in groups if not all(segment.may_be_echo for segment in group)
     ] or groups
     groups = groups if len(people) < (speakers or 0) else people
     if speakers and speakers != len(groups):
-        stretches = sorted(chain(*groups), key=lambda stretch: stretch.start_s)
-        groups = group_stretches(stretches, settings.speakers, speakers)
-    merged = {stretch.speaker_id: n for n, group in enumerate(groups, 1) for stretch in group}
+        segments = sorted(chain(*groups), key=lambda segment: segment.start_s)
+        groups = group_segments(segments, settings.speakers, speakers)
+    merged = {segment.speaker_id: n for n, group in enumerate(groups, 1) for segment in group}
     turns = [
         _without_lag(turn, duration_s)._replace(speaker_id=merged[turn.speaker_id])
         for turn in log.turns
         if turn.speaker_id in merged
     ]
     if audio:
-        audio.keep(tracker.speakers.flush())
         numbers = speaker_numbers(turns)
         audio.assign({old: numbers.get(new, 0) for old, new in merged.items()})
     return Diarization.of(turns, duration_s, _PAUSE_S)
@@ -97,16 +104,16 @@ def _without_lag(turn: Turn, duration_s: float) -> Turn:
     return turn._replace(start_s=turn.start_s - _START_LAG_S, end_s=end_s)
 
 
-def group_stretches(
-    stretches: list[Stretch], settings: SpeakerSettings, speakers: int | None
-) -> list[list[Stretch]]:
-    """By speaker, as they first speak. A stretch with no voice in it is nobody's."""
-    stretches = [stretch for stretch in stretches if stretch.statistics]
+def group_segments(
+    segments: list[Segment], settings: SpeakerSettings, speakers: int | None
+) -> list[list[Segment]]:
+    """By speaker, as they first speak. A segment with no voice in it is nobody's."""
+    segments = [segment for segment in segments if segment.voice]
 
     def path_log_odds(members: list[int]) -> float:
         """That one person was heard from these directions, against a new person each time."""
         total, habit = 0.0, Habit()
-        for before, after in pairwise(stretches[member] for member in members):
+        for before, after in pairwise(segments[member] for member in members):
             near = nearness(before.last, after.first, settings)
             gap_s = after.start_s - before.last.time_s
             moved = habit.move_chance(gap_s, settings.move_chance)
@@ -117,16 +124,17 @@ def group_stretches(
     def evidence(one: list[int], other: list[int]) -> float:
         one, other = one[-_RECENT:], other[-_RECENT:]
         by_place = path_log_odds(sorted(one + other)) - path_log_odds(one) - path_log_odds(other)
-        theirs = {stretches[member] for member in other}
+        theirs = {segments[member] for member in other}
         by_overlap = sum(
             overlap_log_odds(overlap_s, settings)
             for member in one
-            for stretch, overlap_s in stretches[member].overlaps_s.items()
-            if stretch in theirs
+            for segment, overlap_s in segments[member].overlaps_s.items()
+            if segment in theirs
         )
         return (by_place + by_overlap + _JOINING_LOG_ODDS) / settings.voice_weight
 
-    chunks, model = [s.statistics for s in stretches if s.statistics], load_model(settings.model)
+    chunks: list[Any] = [segment.voice for segment in segments]
+    model = load_model(settings.model)
     groups = cluster(chunks, model, settings.cluster_log_odds, speakers, evidence)
     groups = reassign(chunks, groups, model, evidence)
-    return [[stretches[member] for member in group] for group in groups]
+    return [[segments[member] for member in group] for group in groups]

@@ -1,1 +1,1 @@
-"""Simulated scenes, and plots of tracks."""
+"""Scores of tracks against truth, and plots of both."""

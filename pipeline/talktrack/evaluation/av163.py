@@ -12,8 +12,8 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import LARGEST_NUMBER, load_rows
 from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, to_ticks
+from talktrack.formats.tables import Row, parse_number
 from talktrack.output.rotation import angles_deg
-from talktrack.tables import Row, parse_number
 from talktrack.types import Floats
 
 CENTRES_M = {"array1": (0.0, 0.4, 0.0), "array2": (0.0, -0.4, 0.0)}

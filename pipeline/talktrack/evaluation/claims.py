@@ -1,6 +1,7 @@
 """What a tracker claims, from any tracker's CSV or from frames, and at the truth's ticks."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +23,18 @@ ROW = np.dtype(
         ("speaker_id", "i8"),  # -1 where none is known
     ]
 )
+"""One track at one time, as a tracker claims it."""
+_of_track = attrgetter(*(name for name in ROW.names or () if name not in ("time_s", "speaker_id")))
 MOST_TRACKS = 64
-"""At one time."""
+"""The most tracks that a table may have at one time."""
 _HOLD_STEPS, _LONGEST_HOLD_S = 1.5, 0.3
 """A frame holds for so many usual steps at most: a tracker with no track writes no row."""
 
 
 def frame_rows(frames: Iterable[Frame]) -> Records:
-    """Of ROW."""
+    """A ROW record for each track in each frame."""
     rows = [
-        (frame.time_s, *track[:5], -1 if track.speaker_id is None else track.speaker_id)
+        (frame.time_s, *_of_track(track), -1 if track.speaker_id is None else track.speaker_id)
         for frame in frames
         for track in frame.tracks
     ]
@@ -39,7 +42,7 @@ def frame_rows(frames: Iterable[Frame]) -> Records:
 
 
 def read_rows(path: Path, offset_s: float = 0.0) -> Records:
-    """Of ROW, by time, with `offset_s` added to it."""
+    """A table's ROW records, by time, with `offset_s` added to it."""
     table = Table(path, ("time_s", "track_id", "azimuth_deg", "active"))
     rows = np.zeros(len(table), ROW)
     rows["time_s"], rows["active"] = table.numbers("time_s") + offset_s, table.flags("active")
@@ -60,12 +63,13 @@ def read_rows(path: Path, offset_s: float = 0.0) -> Records:
 
 
 def in_force(rows: Records, times_s: Floats) -> Records:
-    """(ticks, places) of ROW. A frame holds until the next, if that comes in time."""
+    """The ROW records at each tick, as (ticks, places). A frame holds until a timely next one."""
     frames_s, starts, counts = np.unique(rows["time_s"], return_index=True, return_counts=True)
     if counts.max(initial=0) > MOST_TRACKS:
         raise InputError(f"there are {counts.max()} tracks at once, and the limit is {MOST_TRACKS}")
     claims = np.zeros((len(times_s), counts.max(initial=1)), ROW)
-    claims[:] = (0, -1, np.nan, np.nan, np.nan, False, -1)
+    claims[["track_id", "speaker_id"]] = -1
+    claims[["azimuth_deg", "elevation_deg", "azimuth_std_deg"]] = np.nan
     if len(rows):
         steps_s = np.diff(frames_s)
         hold_s = _HOLD_STEPS * np.median(steps_s) if len(steps_s) else TICK_S

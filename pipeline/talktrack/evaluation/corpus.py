@@ -18,6 +18,8 @@ _TRUTH, _ARRAY = ".truth.csv", ".array.json"
 
 @dataclass(frozen=True)
 class Item:
+    """One recording of a corpus, with its truth."""
+
     name: str
     truth_path: Path
     """A truth CSV, or a sequence's folder."""
@@ -36,7 +38,7 @@ class Item:
         if self.given_audio or self.truth_path.is_dir():
             return self.given_audio or self.truth_path
         # As `simulate` writes: a WAV of the same name may be the speech, or an earlier scene.
-        wide = self.array.channel_count > FLAC_CHANNELS
+        wide = self.array.least_channels > FLAC_CHANNELS
         paths = [self._beside(end) for end in ((".wav", ".flac") if wide else (".flac", ".wav"))]
         return next(filter(Path.exists, paths), paths[0])
 
@@ -68,7 +70,7 @@ class Item:
         array = self.array
         if not all(0 <= index < len(array.microphones) for index in microphones):
             raise InputError(f"{self.name} has microphones 0 to {len(array.microphones) - 1}")
-        channels = array.channel_map(array.channel_count)
+        channels = array.microphone_channels
         values = array.model_dump() | {
             "microphones": [array.microphones[index] for index in microphones],
             "channels": [channels[index] for index in microphones],

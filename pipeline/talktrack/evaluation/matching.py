@@ -19,6 +19,8 @@ _NO_TRACK = -2
 
 @dataclass(frozen=True)
 class Rules:
+    """How near a track must be to its talker, and which times are not scored."""
+
     gate_deg: float = 10.0
     """A claim this near a talker is right."""
     collar_s: float = 0.24

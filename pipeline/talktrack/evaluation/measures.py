@@ -28,6 +28,8 @@ _FIRST_GATE_DEG, _FIRST_SHARES, _EM_STEPS = 10, (0.99, 0.01), 50
 
 @dataclass
 class Tally:
+    """The counts and errors from which the figures follow. Those of scenes add."""
+
     counts: Counter[str] = field(default_factory=Counter)
     samples: dict[str, Floats] = field(default_factory=dict)
     cpu_s: float = math.nan
@@ -138,7 +140,7 @@ def _take_rates(m: Matching, result: Tally) -> None:
 
 
 def _ospa(m: Matching) -> Floats:
-    """Of order 1, at each tick with a talker or a claim. An optional talker counts if found."""
+    """OSPA of order 1, at each tick with a talker or a claim. Optional talkers count if found."""
     distances, present, active = [], m.required | m.found, m.claims["active"]
     for tick in np.flatnonzero(
         (present.any(1) | active.any(1)) & np.isfinite(m.truth.azimuth_deg).all(1)

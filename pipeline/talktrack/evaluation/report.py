@@ -23,6 +23,8 @@ from talktrack.types import Records
 
 
 class Report:
+    """The scores of several methods on several recordings."""
+
     def __init__(self, rules: Rules | None = None, plot: TrackPlot | None = None) -> None:
         self._rules, self._plot = rules or Rules(), plot
         self._truths: dict[str, Truth] = {}
@@ -82,7 +84,7 @@ class Report:
     def _truth(self, item: Item, array: MicrophoneArray | None) -> Truth:
         if item.name not in self._truths:
             truth = item.read_truth()
-            self._truths[item.name] = truth = truth.as_heard_by(array) if array else truth
+            self._truths[item.name] = truth = truth.folded_for(array) if array else truth
             if truth.note:
                 self._notes[item.name].append(truth.note)
             if unknown := np.isnan(truth.azimuth_deg).any(axis=1).mean():

@@ -12,10 +12,10 @@ from talktrack.detection.thresholds import VoiceActivityDetector
 from talktrack.errors import InputError
 from talktrack.evaluation.tables import Table, load_rows
 from talktrack.evaluation.truth import SAME_TIME_S, TICK_S, Truth, bridge_pauses
+from talktrack.formats.tables import parse_number
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.steps import spectra
 from talktrack.settings import Settings
-from talktrack.tables import parse_number
-from talktrack.tdoa.setup import Setup
-from talktrack.tdoa.spectrum import spectra
 from talktrack.types import Flags
 
 
@@ -75,7 +75,7 @@ def detect_speech(path: Path, array: MicrophoneArray) -> Flags:
     with Recording(path, array) as recording:
         setup = Setup(array, recording.sample_rate, Settings().changed(f"spectrum.hop_s={TICK_S}"))
         detector = VoiceActivityDetector(setup)
-        frames = spectra(setup, recording.blocks(), recording.channels)
+        frames = spectra(setup, recording.blocks())
         # A frame's middle is about a tick before its end, and the first frame ends at two ticks.
         loud = [False] + [detector.log_odds(spectrum, 1.0) >= 0 for spectrum in frames]
     return bridge_pauses(np.array(loud))[:, None]

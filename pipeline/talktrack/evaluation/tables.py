@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from talktrack.documents import read_text
 from talktrack.errors import InputError
-from talktrack.tables import Row, parse_number, read_rows
+from talktrack.formats.documents import read_text
+from talktrack.formats.tables import Row, parse_number, read_rows
 from talktrack.types import Flags, Floats, Integers
 
 MAX_TABLE_BYTES = 1_000_000_000

@@ -44,7 +44,7 @@ class Truth:
     def duration_s(self) -> float:
         return len(self.speaking) * TICK_S
 
-    def as_heard_by(self, array: MicrophoneArray) -> "Truth":
+    def folded_for(self, array: MicrophoneArray) -> "Truth":
         """A line hears only the angle from its axis, and an upright plane only its front side."""
         if not array.faces_talkers:
             return self

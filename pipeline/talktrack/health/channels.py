@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from talktrack.frontend.levels import DEAD_RATIO
 from talktrack.health.evidence import CLIPPED_SAMPLES, Evidence
-from talktrack.tdoa.levels import DEAD_RATIO
 from talktrack.types import Flags
 
 _COPY_LIKENESS, _COPY_SHARE = 0.9998, 0.25

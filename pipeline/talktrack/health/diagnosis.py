@@ -13,14 +13,16 @@ from talktrack.types import Flags, Floats, Integers
 PROOF = 5
 """The onsets that must show a fault before it is reported."""
 _MISFIT_SHARE = 0.25
-"""Of the clear onsets. A wrong order may show from only some of the talkers' places."""
+"""The share of clear onsets that must misfit. A wrong order may show from only some places."""
 _LEAST_UNAMBIGUOUS = 3
 """So many onsets can vouch for the geometry against the ambiguous ones."""
-_PURE_PEAK, _PURE_REACH = 0.97, 0.3
+_PURE_PEAK, _PURE_SLOWNESS = 0.97, 0.3
 """A plane wave with no room and no noise has GCCs this high, and comes from no nearer overhead."""
 
 
 class Kind(StrEnum):
+    """The kinds of fault, in the order in which they are reported."""
+
     SILENT = "silent"
     DEAD = "dead"
     COPIED = "copied"
@@ -47,11 +49,13 @@ UNUSABLE = frozenset({*_TESTS, Kind.UNSYNCHRONIZED})
 
 
 class Diagnosis(NamedTuple):
+    """The faults that some onsets show."""
+
     findings: Findings
     working: Integers
     """The microphones on which the geometry was tried."""
     arrivals: Arrivals
-    """At those."""
+    """The clear onsets' arrivals at the working microphones."""
 
 
 def diagnose(
@@ -105,4 +109,6 @@ def _is_pure_wave(evidence: Evidence, positions_m: Floats) -> bool:
     fit = Fit(positions_m, clear_arrivals(evidence).lead_m)
     first, second = np.triu_indices(len(positions_m), 1)
     pure = np.median(evidence.peak, axis=0)[first, second].min() > _PURE_PEAK
-    return bool(pure and 2 * (~fit.misfits & (fit.reach > _PURE_REACH)).sum() > len(fit.reach))
+    return bool(
+        pure and 2 * (~fit.misfits & (fit.slowness > _PURE_SLOWNESS)).sum() > len(fit.slowness)
+    )

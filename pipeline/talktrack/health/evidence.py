@@ -7,16 +7,17 @@ import numpy as np
 import scipy.fft
 
 from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.spectrum import TINY
 from talktrack.health.onsets import Onset
-from talktrack.tdoa.setup import Setup
-from talktrack.tdoa.spectrum import TINY
+from talktrack.tdoa.gcc import LagTransform
 from talktrack.types import Complexes, Floats, Integers
 
-_REACH = 2.7
+_RANGE_APERTURES = 2.7
 """Delays are sought up to this many apertures: an array measured in inches is 2.54 times larger."""
-_LEAST_REACH_M = 0.25
+_SHORTEST_RANGE_M = 0.25
 _LAGS_PER_PERIOD = 3.5
-"""At the top of the band."""
+"""Lags in one period at the top of the band."""
 _CEILING = 1e-4
 """A sample within this share of a frame's range from either end of it is at the ceiling."""
 _LEAST_RANGE = 2**-6
@@ -49,7 +50,7 @@ class Evidence(NamedTuple):
     """(onsets, microphones): the share of the samples at which the channel is cut off."""
 
     def among(self, microphones: Integers) -> "Evidence":
-        """Of these microphones alone."""
+        """The evidence of these microphones alone."""
         if len(microphones) == self.power.shape[1]:
             return self
         onsets = np.arange(len(self.time_s))
@@ -57,16 +58,17 @@ class Evidence(NamedTuple):
 
 
 class Examiner:
+    """Turns onsets into evidence."""
+
     def __init__(self, setup: Setup) -> None:
         self._framing = framing = setup.framing
         self._pairs = setup.array.pairs
         self._band = slice(framing.first_bin, framing.first_bin + framing.band_bins)
         self._step_m = SPEED_OF_SOUND_M_S / (_LAGS_PER_PERIOD * framing.high_hz)
         self._zero = int(longest_lead_m(setup.array.aperture_m) / self._step_m) + 1
-        delays_s = np.arange(self._zero + 1) * self._step_m / SPEED_OF_SOUND_M_S
         self._frequencies_hz = framing.frequencies_hz[: framing.band_bins]
-        phase = 2 * np.pi * np.outer(self._frequencies_hz, delays_s)
-        self._cos, self._sin = np.cos(phase, dtype=np.float32), np.sin(phase, dtype=np.float32)
+        step_s = self._step_m / SPEED_OF_SOUND_M_S
+        self._transform = LagTransform(self._frequencies_hz, step_s, self._zero)
 
     def examine(self, onsets: Sequence[Onset]) -> Evidence:
         time_s, _, transform, weight = map(np.array, zip(*onsets, strict=True))
@@ -87,11 +89,12 @@ class Examiner:
         )
 
     def _correlate(self, phases: Complexes) -> Floats:
-        """(onsets, pairs, lags); τ and -τ share their two sums."""
+        """The GCCs, as (onsets, pairs, lags)."""
         first, second = self._pairs.T
         cross = (phases[:, first] * phases.conj()[:, second]).reshape(-1, phases.shape[-1])
-        even, odd = cross.real.copy() @ self._cos, cross.imag.copy() @ self._sin
-        gcc: Floats = np.concatenate([(even + odd)[:, :0:-1], even - odd], axis=1)
+        gcc = np.empty((len(cross), 2 * self._zero + 1), np.float32)
+        parts = np.array([cross.real, cross.imag], np.float32)
+        self._transform.apply(parts, np.full(len(cross), self._zero), 1.0, gcc)
         return gcc.reshape(len(phases), len(first), -1)
 
     def _square(self, of_pairs: Floats, sign: int = 1) -> Floats:
@@ -119,7 +122,7 @@ class Examiner:
 
 def longest_lead_m(aperture_m: float) -> float:
     """How far the delays of an array are sought."""
-    return max(_REACH * aperture_m, _LEAST_REACH_M)
+    return max(_RANGE_APERTURES * aperture_m, _SHORTEST_RANGE_M)
 
 
 def joined(parts: Sequence[Evidence]) -> Evidence:

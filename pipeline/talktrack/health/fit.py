@@ -27,7 +27,7 @@ _TINY_M4 = 1e-10
 """Where a curve looks like a turn, as with three microphones, this keeps the wave plane."""
 _WELL_SPREAD = 0.3
 """Along an axis with less than this share of the largest spread, leads do not show the scale."""
-LEVEL_REACH = 0.92
+LEVEL_SLOWNESS = 0.92
 """That of a talker about 23° above the array."""
 SCALE_SLACK = 1.25
 """An array may seem this many times larger than it is, as its housing bends sound."""
@@ -79,19 +79,22 @@ class Fit:
     def __init__(self, positions_m: Floats, lead_m: Floats) -> None:
         positions_m = positions_m - positions_m.mean(axis=0)
         shapes, spread_m, axes = np.linalg.svd(positions_m, False)
-        heard, well = spread_m > FLATNESS * spread_m[0], spread_m > _WELL_SPREAD * spread_m[0]
-        self.shapes: Floats = shapes[:, heard]
+        spanned, well = spread_m > FLATNESS * spread_m[0], spread_m > _WELL_SPREAD * spread_m[0]
+        self.shapes: Floats = shapes[:, spanned]
         """(microphones, dimensions): an orthonormal basis of the leads that a plane wave gives."""
-        self.reach: Floats = np.linalg.norm((lead_m @ shapes)[:, well] / spread_m[well], axis=1)
-        """(onsets,): the length of the direction. It is 1 at most, if the scale is right."""
-        scale, squares_m2 = np.maximum(self.reach, 1), (positions_m**2).sum(axis=1)
+        self.slowness: Floats = np.linalg.norm((lead_m @ shapes)[:, well] / spread_m[well], axis=1)
+        """(onsets,): the length of the slowness vector, times the speed of sound.
+
+        It is 1 at most, if the scale is right.
+        """
+        scale, squares_m2 = np.maximum(self.slowness, 1), (positions_m**2).sum(axis=1)
         bend_m2 = (lead_m**2 - scale[:, None] ** 2 * squares_m2) / 2
         bend_m2 -= bend_m2.mean(axis=1, keepdims=True)
         beyond_m2 = bend_m2 - bend_m2 @ self.shapes @ self.shapes.T
         curvature = np.vecdot(beyond_m2, lead_m) / (np.vecdot(beyond_m2, beyond_m2) + _TINY_M4)
         plane_m = lead_m - curvature.clip(0, 1 / _NEAREST_M)[:, None] * bend_m2
         parts = plane_m @ self.shapes
-        self.toward: Floats = parts / spread_m[heard] @ axes[heard]
+        self.toward: Floats = parts / spread_m[spanned] @ axes[spanned]
         """(onsets, 3): the direction, less its part across a flat array."""
         self.slack_m: Floats = _SLACK_M + _SLACK_SHARE * np.sqrt(squares_m2.mean()) * scale
         """(onsets,): the error that a right geometry may have."""
@@ -107,4 +110,4 @@ class Fit:
     @property
     def misfits(self) -> Flags:
         """The onsets that no direction explains. Short leads are no fault: echoes shorten them."""
-        return self.misshapen | (self.reach > SCALE_SLACK)
+        return self.misshapen | (self.slowness > SCALE_SLACK)

@@ -1,9 +1,9 @@
 """Diagnose a stream in short rounds, and rest between them, so that watching costs little."""
 
+from talktrack.frontend.setup import Setup
 from talktrack.health.diagnosis import PROOF, Findings, diagnose
 from talktrack.health.evidence import Evidence, Examiner, joined
 from talktrack.health.onsets import Onset
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Flags
 
 _ROUND = 6
@@ -16,15 +16,17 @@ _FIRST_REST_S, _LONGEST_REST_S = 3.0, 40.0
 
 
 class Rounds:
+    """Gathers onsets, and revises the findings after each round of them."""
+
     def __init__(self, setup: Setup) -> None:
         self._examiner, self._positions_m = Examiner(setup), setup.array.positions_m
         self.findings: Findings = {}
         self.restart()
 
     def restart(self) -> None:
-        """Drop what was heard, and listen at once: the channels may not be what they were."""
+        """Drop the evidence, and begin at once: the channels may not be what they were."""
         self._onsets: list[Onset] = []
-        self._heard: list[Evidence] = []
+        self._evidence: list[Evidence] = []
         self.wake()
 
     def wake(self) -> None:
@@ -36,10 +38,10 @@ class Rounds:
         self._onsets.append(onset)
         if len(self._onsets) < _ROUND:
             return
-        self._heard.append(self._examiner.examine(self._onsets))
+        self._evidence.append(self._examiner.examine(self._onsets))
         self._onsets = []
-        if self._decide(joined(self._heard), among, last=len(self._heard) == _MOST_ROUNDS):
-            self._heard, self.resume_s = [], onset.time_s + self._rest_s
+        if self._decide(joined(self._evidence), among, last=len(self._evidence) == _MOST_ROUNDS):
+            self._evidence, self.resume_s = [], onset.time_s + self._rest_s
             self._rest_s = (
                 _FIRST_REST_S if self.findings else min(2 * self._rest_s, _LONGEST_REST_S)
             )

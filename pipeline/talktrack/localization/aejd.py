@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of, dot, fit_step, fold, limit_step
+from talktrack.arrays.directions import axes, delay_of, dot, fit_step, fold, limit_step
 from talktrack.jit import kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
@@ -19,26 +19,22 @@ _SAME_REGION = math.cos(math.radians(15))
 
 
 class Aejd(GridLocalizer):
+    """The localizer that takes the region with the highest joint weight."""
+
     def _search(self, correlation: Correlation, mixtures: Mixtures) -> int:
-        return _search(*mixtures, self._space, correlation.pairs_in_use, self._candidates)
+        return _search(mixtures, self._space, correlation.pairs_in_use, self._candidates)
 
 
 @kernel
-def _search(
-    components: Records,
-    counts: Integers,
-    dominant: Integers,
-    space: Space,
-    pairs_in_use: int,
-    candidates: Records,
-) -> int:
+def _search(mixtures: Mixtures, space: Space, pairs_in_use: int, candidates: Records) -> int:
+    components, counts, dominant = mixtures.components, mixtures.counts, mixtures.dominant
     regions = dominant.reshape(-1)[space.cells.reshape(-1)].reshape(space.cells.shape)
     log_weights = np.zeros(components.shape)
     for pair in range(len(counts)):
         for k in range(counts[pair]):
             component = components[pair, k]
             log_weights[pair, k] = math.log1p(component.boost * component.weight / _LEAST_WEIGHT)
-    mass = np.zeros(len(regions))  # (5.43)
+    mass = np.zeros(len(regions))  # Each region's joint weight (5.43)
     for point in range(len(regions)):
         for pair, k in enumerate(regions[point]):
             mass[point] += log_weights[pair, k] if k >= 0 else 0
@@ -74,15 +70,15 @@ def _joint_weight(components: Records, region: Integers, pairs_in_use: int) -> f
 def _minimize_error(
     candidate: Record, components: Records, region: Integers, slopes: Floats, front: Floats
 ) -> None:
-    """(5.44), with the components of the region."""
+    """Minimize the maximum likelihood error (5.44), with the components of the region."""
     residuals, weights = np.zeros(len(slopes)), np.zeros(len(slopes))
     azimuth, elevation = candidate.azimuth, candidate.elevation
     for _ in range(_SOLVES):
         toward, by_azimuth, by_elevation = axes(azimuth, elevation)
         for pair, k in enumerate(region):
             if k >= 0:
-                residuals[pair] = components[pair, k].mean - delay_of(slopes, pair, toward)
-                weights[pair] = 1 / components[pair, k].std ** 2
+                residuals[pair] = components[pair, k].delay - delay_of(slopes, pair, toward)
+                weights[pair] = 1 / components[pair, k].width ** 2
         across, up, _, _ = fit_step(slopes, residuals, weights, by_azimuth, by_elevation)
         azimuth, elevation = azimuth + limit_step(across), elevation + limit_step(up)
     candidate.azimuth, candidate.elevation = fold(azimuth, elevation, front)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from talktrack.arrays.diffuse import diffuse_noise
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.steps import spectra
 from talktrack.messages import Correlation
 from talktrack.tdoa.gcc import Correlator
-from talktrack.tdoa.setup import Setup
-from talktrack.tdoa.spectrum import spectra
 from talktrack.types import Records
 
 _FRAMES = 64
@@ -21,5 +21,8 @@ def noise_candidates(setup: Setup, locate: Callable[[Correlation | None], Record
     samples = _FRAMES * framing.hop + framing.length
     noise = diffuse_noise(positions_m, samples, framing.sample_rate, np.random.default_rng(0))
     noise *= np.sin(np.pi * np.arange(samples) / (_FRAMES_PER_BURST * framing.hop))[:, None] ** 2
-    correlator = Correlator(setup)
-    return np.concatenate([locate(correlator.correlate(s)).copy() for s in spectra(setup, [noise])])
+    channels, correlator = np.zeros((samples, setup.array.least_channels)), Correlator(setup)
+    channels[:, setup.array.microphone_channels] = noise
+    return np.concatenate(
+        [locate(correlator.correlate(s)).copy() for s in spectra(setup, [channels])]
+    )

@@ -10,7 +10,7 @@ STEEPEST_DEG = 75.0
 _FLATTEST_DEG = 8.0
 """A planar array's delays do not change at its own plane, so a search cannot start there."""
 _SPHERE_POINTS = 6000
-_REACH_LAGS = 1.0
+_COVER_LAGS = 1.0
 """No direction's delays are further than this, in root mean square, from a grid point's."""
 _MOST_POINTS = 3000
 
@@ -34,7 +34,7 @@ def control_grid(array: MicrophoneArray, slopes: Floats) -> Floats:
     delays = np.linalg.qr(slopes, mode="r") @ unit_vectors(angles).T / np.sqrt(len(slopes))
     chosen: list[int] = []
     distance = np.full(len(angles), np.inf)
-    while distance.max() > _REACH_LAGS**2 and len(chosen) < _MOST_POINTS:
+    while distance.max() > _COVER_LAGS**2 and len(chosen) < _MOST_POINTS:
         chosen.append(int(distance.argmax()))
         distance = np.minimum(distance, ((delays - delays[:, chosen[-1], None]) ** 2).sum(axis=0))
     return angles[chosen]

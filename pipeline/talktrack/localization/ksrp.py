@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of
+from talktrack.arrays.directions import axes, delay_of
 from talktrack.jit import kernel
 from talktrack.messages import ACTIVE, INACTIVE
 from talktrack.types import Floats, Integers, Record, Records
@@ -33,7 +33,7 @@ def predict_delays(track: Record, slopes: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def similarity(gap: float, predicted_var: float, var: float, bhattacharyya: bool) -> float:
-    """Of two Gaussians whose means are `gap` apart: (7.10), or else (7.9)."""
+    """How alike two Gaussians `gap` apart are, by Bhattacharyya (7.10) or by divergence (7.9)."""
     if bhattacharyya:
         total = predicted_var + var
         return math.sqrt(2 * math.sqrt(predicted_var * var) / total) * math.exp(
@@ -60,7 +60,7 @@ def boost(
             for pair in range(len(counts)):
                 for k in range(counts[pair]):
                     component = components[pair, k]
-                    gap, width = component.mean - mean[pair], component.std**2
+                    gap, width = component.delay - mean[pair], component.width**2
                     scores[pair, k] += similarity(gap, var[pair] + PEAK_VAR, width, bhattacharyya)
     mass = boosted_mass = 0.0
     for pair in range(len(counts)):

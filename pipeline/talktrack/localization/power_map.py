@@ -3,10 +3,10 @@
 import numpy as np
 
 from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.arrays.lags import Lags
 from talktrack.jit import kernel
 from talktrack.localization.grid import unit_vectors
 from talktrack.messages import Correlation
-from talktrack.tdoa.lags import Lags
 from talktrack.types import Floats, Integers
 
 AZIMUTHS = 120
@@ -14,6 +14,8 @@ _ELEVATIONS_DEG = (0, 25, 40, 55)
 
 
 class PowerMapper:
+    """Sums the GCCs toward each azimuth."""
+
     def __init__(self, array: MicrophoneArray, lags: Lags) -> None:
         elevations = np.radians(_ELEVATIONS_DEG if array.dimensions > 1 else [0])
         elevations = np.union1d(elevations, -elevations)

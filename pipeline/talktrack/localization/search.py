@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of
+from talktrack.arrays.directions import axes, delay_of
+from talktrack.frontend.setup import Setup
 from talktrack.jit import Direct, kernel
 from talktrack.localization import ksrp
 from talktrack.localization.grid import control_grid, unit_vectors
 from talktrack.messages import CANDIDATE, NO_CANDIDATES, Correlation
 from talktrack.tdoa.mixtures import MixtureFitter, Mixtures
-from talktrack.tdoa.setup import Setup
 from talktrack.types import Floats, Integers, Record, Records
 
 DISCARDED = -2
@@ -26,6 +26,8 @@ _WORST_ERROR = 9.0
 
 
 class Space(NamedTuple):
+    """The directions that a search tries, and their delays."""
+
     slopes: Floats
     front: Floats
     grid: Floats
@@ -44,6 +46,8 @@ def make_space(setup: Setup) -> Space:
 
 
 class GridLocalizer(ABC):
+    """A localizer that starts from the best point of the control grid."""
+
     def __init__(self, setup: Setup) -> None:
         settings = setup.settings.localization
         self._fitter, self._space = MixtureFitter(setup), make_space(setup)
@@ -79,7 +83,7 @@ def bell(z_squared: float) -> float:
 
 @kernel
 def height(component: Record) -> float:
-    return float(component.weight / (math.sqrt(2 * math.pi) * component.std))
+    return float(component.weight / (math.sqrt(2 * math.pi) * component.width))
 
 
 @kernel
@@ -121,7 +125,7 @@ def describe(
         spent += k == DISCARDED
         if k >= 0:
             component = components[pair, k]
-            z_squared = ((component.mean - delay) / component.std) ** 2
+            z_squared = ((component.delay - delay) / component.width) ** 2
             dcp += component.weight
             p_srp += height(component) * bell(z_squared)
             agreement += max(_WORST_ERROR - z_squared, 0.0)
@@ -145,6 +149,6 @@ def discard(
         delay = delay_of(slopes, pair, toward)
         k = dominant_at(dominant, pair, delay)
         component = components[pair, max(k, 0)]
-        if k >= 0 and abs(component.mean - delay) <= stds * component.std:
+        if k >= 0 and abs(component.delay - delay) <= stds * component.width:
             for lag in range(component.first, component.stop):
                 table[pair, lag], dominant[pair, lag] = 0, DISCARDED

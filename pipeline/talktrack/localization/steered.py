@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of, fold
+from talktrack.arrays.directions import axes, delay_of, fold
 from talktrack.jit import kernel
 from talktrack.localization import search
 from talktrack.localization.search import GridLocalizer, Space
@@ -23,6 +23,8 @@ _MCCC_LOADING = 1.5
 
 
 class Srp(GridLocalizer):
+    """The steered response power with the phase transform."""
+
     _method = _SRP
 
     def _search(self, correlation: Correlation, mixtures: Mixtures) -> int:
@@ -30,10 +32,14 @@ class Srp(GridLocalizer):
 
 
 class Csrp(Srp):
+    """The cumulative steered response power."""
+
     _method = _CSRP
 
 
 class Mccc(Srp):
+    """The multichannel cross-correlation coefficient."""
+
     _method = _MCCC
 
 

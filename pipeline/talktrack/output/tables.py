@@ -3,13 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from pydantic_core import to_json
-
 from talktrack.results import Frame, Track
 
 COLUMNS = ("time_s", *Track._fields, "talker_count")
 CSV_HEADER = ",".join(COLUMNS) + "\n"
-_CSV_OF_JSON = {"],[": "\n", "true": "1", "false": "0", "null": ""}
 
 
 def row(frame: Frame, track: Track) -> dict[str, object]:
@@ -21,11 +18,25 @@ def json_lines(frames: Iterable[Frame]) -> str:
     return "".join(json.dumps(row(f, track)) + "\n" for f in frames for track in f.tracks)
 
 
+class _Texts(dict[float | None, str]):
+    """The text of each rounded value. They are few, and writing one anew is slow."""
+
+    def __missing__(self, value: float | None) -> str:
+        return self.setdefault(value, "" if value is None else repr(value))
+
+
+_texts = _Texts()
+
+
 def csv_lines(frames: Iterable[Frame]) -> str:
-    """`active` is 0 or 1, and an unknown value is empty."""
-    rows = [(f.time_s, *track, f.talker_count) for f in frames for track in f.tracks]
-    # No value is text, and pydantic writes numbers several times as fast as Python does.
-    text = to_json(rows).decode().strip("[]")
-    for old, new in _CSV_OF_JSON.items():
-        text = text.replace(old, new)
-    return text and text + "\n"
+    """`active` is 0 or 1, and an unknown value is empty. A test holds them to `COLUMNS`."""
+    text = _texts
+    return "".join(
+        [
+            f"{frame.time_s},{t.track_id},{text[t.azimuth_deg]},{text[t.elevation_deg]},"
+            f"{text[t.azimuth_std_deg]},{'01'[t.active]},{t.speaker_id or ''},{text[t.level_db]},"
+            f"{text[t.confidence]},{text[frame.talker_count]}\n"
+            for frame in frames
+            for t in frame.tracks
+        ]
+    )

@@ -6,10 +6,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
-from talktrack.documents import MAX_DOCUMENT_BYTES, Document, read_text
 from talktrack.errors import InputError
+from talktrack.formats.documents import MAX_DOCUMENT_BYTES, Document, read_text
 from talktrack.settings.profiles import PROFILES
 from talktrack.settings.speakers import SpeakerSettings
 from talktrack.settings.stages import (
@@ -39,6 +39,10 @@ class Settings(Document):
     """online, offline, vad, or own for the localizer's own."""
     tracker: str = "k-srp"
     """k-srp, kfb, ukf, sir-pf, mh-pf, mh-gmf, or none for the detections as they are."""
+    activity_model: str = "speech-cue"
+    """What says whether a filter's talker is speaking, unless detection.speech_cue is false."""
+    own: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    """A table of settings for each stage of your own that asks for one."""
     spectrum: SpectrumSettings = SpectrumSettings()
     tdoa: TdoaSettings = TdoaSettings()
     localization: LocalizationSettings = LocalizationSettings()
@@ -97,9 +101,9 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 def _without(values: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _without(value, base[key]) if isinstance(value, dict) else value
+        key: _without(value, base.get(key, {})) if isinstance(value, dict) else value
         for key, value in values.items()
-        if value != base[key]
+        if value != base.get(key)
     }
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from talktrack.documents import Document
+from talktrack.formats.documents import Document
 
 
 def toml_lines(document: Document, changed: Mapping[str, Any]) -> Iterator[str]:
@@ -22,6 +22,6 @@ def toml_lines(document: Document, changed: Mapping[str, Any]) -> Iterator[str]:
 def _toml_value(value: object) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{key} = {_toml_value(item)}' for key, item in value.items())} }}"
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return f"[{', '.join(map(_toml_value, value))}]"
     return json.dumps(value)

@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
-from talktrack.documents import Document
+from talktrack.formats.documents import Document
 from talktrack.settings.stages import Degrees, Factor, Probability, Seconds, Share
 
 
 class SpeakerSettings(Document):
+    """Who is speaking, and each speaker's audio."""
+
     enabled: bool = True
     """Whether tracks are given to speakers."""
     model: str = ""

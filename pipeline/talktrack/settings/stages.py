@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from talktrack.documents import Document
+from talktrack.formats.documents import Document
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
@@ -16,6 +16,8 @@ Feature = Literal["dcp", "mle", "p_srp", "location", "kurtosis"]
 
 
 class SpectrumSettings(Document):
+    """The front end: frames, the speech band and the bins' weights."""
+
     frame_s: float = Field(default=0.032, ge=0.016, le=0.256)
     """Long enough to part a voice's harmonics, and short enough that one talker owns a bin."""
     hop_s: float = Field(default=0.016, ge=0.002, le=0.256)
@@ -43,6 +45,8 @@ class SpectrumSettings(Document):
 
 
 class TdoaSettings(Document):
+    """The GCCs and their mixtures."""
+
     smoothing_s: Seconds = 0.04
     """The time constant of the GCCs."""
     search_period_s: Seconds = 0.048
@@ -60,6 +64,8 @@ class TdoaSettings(Document):
 
 
 class LocalizationSettings(Document):
+    """The search for candidates."""
+
     candidates: int = Field(default=3, ge=1, le=16)
     """How many directions each search returns (N_max)."""
     confidence_threshold: Probability = 0.1
@@ -71,6 +77,8 @@ class LocalizationSettings(Document):
 
 
 class BeamSettings(Document):
+    """The beams that share the bins among the filters."""
+
     enabled: bool = True
     """Whether each filter has a beam, which measures its direction and feeds the speech cue."""
     loading: float = Field(default=0.03, ge=0.001, le=1000)
@@ -90,6 +98,8 @@ class BeamSettings(Document):
 
 
 class DetectionSettings(Document):
+    """The detectors, which tell talkers from noise."""
+
     features: tuple[Feature, ...] = Field(default=("dcp", "mle", "p_srp"), min_length=1)
     """What the classifier goes by."""
     speech_cue: bool = True
@@ -122,6 +132,8 @@ class Motion(Document):
 
 
 class BankSettings(Document):
+    """The Kalman filter bank."""
+
     max_filters: int = Field(default=6, ge=1, le=32)
     """The bank's size: tracks, and filters that may become tracks."""
     motions: tuple[Motion, ...] = Field(
@@ -165,6 +177,8 @@ class BankSettings(Document):
 
 
 class LifecycleSettings(Document):
+    """When filters become tracks, and when they end."""
+
     birth_grace_s: Seconds = 0.18
     """A filter that is not yet a track dies after this long without a candidate."""
     start_confidence: Probability = 0.65

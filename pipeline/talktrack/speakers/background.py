@@ -41,6 +41,8 @@ def posteriors(log_densities: Floats) -> Floats:
 
 
 class Background(NamedTuple):
+    """The universal background model: a Gaussian mixture of everyone's speech."""
+
     components: Floats
     """(sounds, components): `sounds` times this gives each component's log density."""
     means: Floats

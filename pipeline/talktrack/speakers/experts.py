@@ -11,7 +11,7 @@ from talktrack.types import Floats, Integers
 DURATIONS_S = np.array([0.6, 1.0, 1.8, 3.0, 5.1, 8.7, 14.7, 25.6])
 """The paper's five classes, and three shorter ones."""
 DURATION_STD = 0.18
-"""Of each class's logarithms."""
+"""The standard deviation of each class's log durations."""
 DURATION_PAIRS = np.transpose(np.triu_indices(len(DURATIONS_S)))
 """(pairs, 2) of classes, the shorter first."""
 KINDS = 4
@@ -28,7 +28,7 @@ class Experts(NamedTuple):
     weights: Floats
 
     def log_odds(self, distances: Floats, kinds: Floats, one_s: float, other_s: float) -> float:
-        """Of the same speaker against different ones. `kinds` weighs the kinds of voice."""
+        """The log odds of one speaker against two. `kinds` weighs the kinds of voice."""
         shorter_s, longer_s = sorted((one_s, other_s))
         log_odds = _mix(*self, distances, kinds, math.log(shorter_s), math.log(longer_s))
         # No expert has heard chunks shorter than the first class, and they tell less.

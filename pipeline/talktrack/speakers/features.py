@@ -31,7 +31,7 @@ RANGE = 10**2.8
 _BAND_HZ = (80, 7400)
 _EMPHASIS = 0.97
 _FLOOR = 1e-4
-"""Of a frame's mean power: what lies further down is the recorder's, not the voice's."""
+"""A share of a frame's mean power. What lies below it is the recorder's, not the voice's."""
 _TREBLE = FREQUENCIES_HZ > 4400
 _PITCH_BINS = 64
 _VOICING_FITS = (0.13, 0.33)

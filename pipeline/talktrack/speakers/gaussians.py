@@ -32,6 +32,8 @@ _METRICS = ("BIC", "KL_a", "KL_h", "AHS", "T2")
 
 
 class Triplet(NamedTuple):
+    """One of the paper's distances: a parametric space, a model and a metric."""
+
     space: str
     model: str
     metric: str
@@ -112,19 +114,21 @@ def _distances(a: Gaussians, b: Gaussians, sizes: Integers, full: Integers) -> F
             pooled[i] = share_a * cov_a[i] + share_b * cov_b[i]
         log_union, spread = _unite(pooled, gap, share_a * share_b)
         log_a, log_b = a.log_determinants[model], b.log_determinants[model]
-        glr = (frames * log_union - a.frames * log_a - b.frames * log_b) / 2  # (2)
-        parameters = d + d * (d + 1) / 2 if full[model] else 2 * d  # (4)
+        # The generalized likelihood ratio (2), and the count of parameters (4)
+        glr = (frames * log_union - a.frames * log_a - b.frames * log_b) / 2
+        parameters = d + d * (d + 1) / 2 if full[model] else 2 * d
         trace_ab, trace_ba = _dot(cov_a, inv_b), _dot(cov_b, inv_a)
-        kl_ab = (log_b - log_a + trace_ab + _dot(gap, _times(inv_b, gap)) - d) / 2  # (5)
+        # The Kullback-Leibler divergence (5), in both directions
+        kl_ab = (log_b - log_a + trace_ab + _dot(gap, _times(inv_b, gap)) - d) / 2
         kl_ba = (log_a - log_b + trace_ba + _dot(gap, _times(inv_a, gap)) - d) / 2
         sphericity = _moment_trace(cov_a, mean_a, inv_b, mean_b, trace_ab) * _moment_trace(
             cov_b, mean_b, inv_a, mean_a, trace_ba
         )
-        distances[model, 0] = glr / (parameters * math.log(frames) / 2)  # (1), (3)
+        distances[model, 0] = glr / (parameters * math.log(frames) / 2)  # ΔBIC (1, 3)
         distances[model, 1] = (kl_ab + kl_ba) / 2
         distances[model, 2] = 2 / (1 / max(kl_ab, _TINY) + 1 / max(kl_ba, _TINY))
-        distances[model, 3] = math.log(sphericity / d**2)  # (6)
-        distances[model, 4] = frames * share_a * share_b * spread  # (7)
+        distances[model, 3] = math.log(sphericity / d**2)  # Arithmetic-harmonic sphericity (6)
+        distances[model, 4] = frames * share_a * share_b * spread  # Hotelling's T² (7)
         start = stop
     return distances
 

@@ -101,7 +101,7 @@ def scale_iteratively(trials: Trials, start: Floats, tolerance: float) -> Floats
     votes, different, shares = trials
 
     def expected(q: Floats) -> Floats:
-        """Of each f(x, b), where b is "different" with probability q."""
+        """The expectation of each f(x, b), where b is "different" with probability q."""
         return 0.5 + (shares * (q - 0.5)) @ votes
 
     empirical, weights, ahead, run = expected(different), start, start, 0

@@ -12,8 +12,15 @@ from talktrack.errors import InputError
 from talktrack.speakers.background import Background
 from talktrack.speakers.experts import DURATION_PAIRS, KINDS, Experts
 from talktrack.speakers.features import CONTEXT, FREQUENCIES_HZ, HOP_S, Features, describe
-from talktrack.speakers.voice import DISTANCES, Statistics, Voice, distances, gather, make_voice
-from talktrack.types import Floats
+from talktrack.speakers.statistics import (
+    DISTANCES,
+    Fitted,
+    Statistics,
+    distances,
+    fit_statistics,
+    gather,
+)
+from talktrack.types import Flags, Floats
 
 BUNDLED = Path(__file__).with_name("speakers.npz")
 FORMAT_VERSION = 1
@@ -21,20 +28,36 @@ _MOST_BYTES = 100_000_000
 
 
 class SpeakerModel(NamedTuple):
+    """The maximum-entropy fusion of distances between voices: the built-in `VoiceModel`."""
+
     background: Background
     common: Floats
     """The covariance of the MFCC and LSP within a chunk of anyone's speech."""
     experts: Experts
 
-    def gather(self, features: Features, hop_s: float = HOP_S) -> Statistics:
-        statistics = gather(features, self.background)
-        return statistics if hop_s == HOP_S else statistics * (hop_s / HOP_S)
+    def describe(self, power: Floats, is_own: Flags, hop_s: float) -> Statistics:
+        statistics = self.gather(describe(power).take(is_own))
+        return statistics if hop_s == HOP_S else statistics.times(hop_s / HOP_S)
 
-    def voice(self, statistics: Statistics) -> Voice:
-        return make_voice(statistics, self.background, self.common)
+    def merge(
+        self, a: Statistics, b: Statistics, weight: float = 1.0, longest_s: float = np.inf
+    ) -> Statistics:
+        return a.plus(b, weight).at_most(longest_s)
 
-    def log_odds(self, a: Voice, b: Voice) -> float:
-        """That two voices are one person's, if that was as likely as not."""
+    def log_odds(self, a: Statistics, b: Statistics) -> float:
+        return self.compare(self.fit(a), self.fit(b))
+
+    def gather(self, features: Features) -> Statistics:
+        """As `describe`, from features that are at hand."""
+        return gather(features, self.background)
+
+    def fit(self, statistics: Statistics) -> Fitted:
+        statistics.fitted = statistics.fitted or fit_statistics(
+            statistics, self.background, self.common
+        )
+        return statistics.fitted
+
+    def compare(self, a: Fitted, b: Fitted) -> float:
         return self.experts.log_odds(distances(a, b), a.kinds + b.kinds, a.duration_s, b.duration_s)
 
     def save(self, path: Path) -> None:
@@ -46,7 +69,7 @@ class SpeakerModel(NamedTuple):
     def try_out(self) -> float:
         """Compare two noises. It compiles the kernels, and fails if the parts do not fit."""
         noises = np.random.default_rng(0).random((2, 4 * CONTEXT, len(FREQUENCIES_HZ)), np.float32)
-        return self.log_odds(*(self.voice(self.gather(describe(noise))) for noise in noises))
+        return self.log_odds(*(self.gather(describe(noise)) for noise in noises))
 
 
 def load_model(path: str | Path = "") -> SpeakerModel:

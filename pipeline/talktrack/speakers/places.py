@@ -8,7 +8,7 @@ from typing import NamedTuple
 from talktrack.settings.speakers import SpeakerSettings
 
 SAME_SEAT = 3.0
-"""The `nearness` above which two sightings are of one seat."""
+"""The `nearness` above which two bearings are of one seat."""
 HANDOVER_S = 0.3
 """One person's old track may stay active for this long beside their new one."""
 _MOST_OVERLAP_S = 1.5
@@ -18,7 +18,9 @@ _USUAL_TURNS = 2.0
 """The usual chance of moving counts as this many of a person's own turns."""
 
 
-class Sighting(NamedTuple):
+class Bearing(NamedTuple):
+    """Where a track was at one time, in degrees."""
+
     time_s: float
     azimuth_deg: float
     std_deg: float
@@ -42,7 +44,7 @@ class Habit:
         return max(own, usual) * -math.expm1(-max(gap_s / _MOVING_S, 0.1))
 
 
-def nearness(before: Sighting, after: Sighting, settings: SpeakerSettings) -> float:
+def nearness(before: Bearing, after: Bearing, settings: SpeakerSettings) -> float:
     """How much likelier `after` is for someone who stayed or walked on, than for just anyone."""
     walked_deg = before.speed_deg_s * min(abs(after.time_s - before.time_s), settings.walk_s)
     gap_deg = math.remainder(after.azimuth_deg - before.azimuth_deg - walked_deg / 2, 360)
@@ -55,7 +57,7 @@ def nearness(before: Sighting, after: Sighting, settings: SpeakerSettings) -> fl
 def log_likelihood_ratios(
     nearnesses: Sequence[float], move_chances: Sequence[float], settings: SpeakerSettings
 ) -> list[float]:
-    """Of one direction, for each known person against a newcomer.
+    """How likely one direction is, for each known person against a newcomer.
 
     Whoever moves or arrives may take another's seat, so for them too a known seat is no surprise.
     """
@@ -68,5 +70,5 @@ def log_likelihood_ratios(
 
 
 def overlap_log_odds(overlap_s: float, settings: SpeakerSettings) -> float:
-    """Of one person, for two tracks that were active together for so long."""
+    """The log odds that two tracks are one person's, if they were active together so long."""
     return -settings.overlap_log_odds_per_s * min(max(overlap_s - HANDOVER_S, 0), _MOST_OVERLAP_S)

@@ -1,1 +1,1 @@
-"""Spectra, GCCs and TDOA mixtures (thesis chapter 4)."""
+"""GCCs and TDOA mixtures (thesis chapter 4)."""

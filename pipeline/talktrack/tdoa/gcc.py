@@ -7,29 +7,45 @@ import math
 
 import numpy as np
 
+from talktrack.frontend.setup import Setup
+from talktrack.frontend.spectrum import TINY
 from talktrack.jit import Direct, aligned, kernel, zeros
 from talktrack.messages import Correlation, Spectrum
-from talktrack.tdoa.setup import Setup
-from talktrack.tdoa.spectrum import TINY
-from talktrack.types import Flags, Floats, Integers
+from talktrack.types import Floats, Integers
 
 _LAGS_AT_ONCE = 4
 
 
+class LagTransform:
+    """The inverse Fourier transform of cross-spectra, at a few delays around zero."""
+
+    def __init__(self, frequencies_hz: Floats, step_s: float, longest_lag: int) -> None:
+        delays_s = step_s * np.arange(longest_lag + _LAGS_AT_ONCE)
+        phase = 2 * math.pi * np.outer(delays_s, frequencies_hz)
+        self._waves, self._transform = aligned([np.cos(phase), np.sin(phase)]), Direct(_transform)
+
+    def apply(self, cross: Floats, max_lags: Integers, scale: float, values: Floats) -> None:
+        """From `cross`, (real and imaginary, pairs, bins), fill `values`, (pairs, lags).
+
+        Each pair has lag zero in the middle, and `max_lags` on each side. With -1 it is left out.
+        """
+        self._transform.run(cross, self._waves, max_lags, scale, values)
+
+
 class Correlator:
+    """Follows each pair's cross-spectrum, and gives the GCCs at every search."""
+
     def __init__(self, setup: Setup) -> None:
         framing, lags, settings = setup.framing, setup.lags, setup.settings.tdoa
-        self._settings, self._band_bins, self._reach = settings, framing.band_bins, lags.reach
+        self._settings, self._band_bins, self._lags = settings, framing.band_bins, lags
         self._rate, self._period = framing.forgetting(settings.smoothing_s), setup.search_frames
         self._pairs = setup.array.pairs
         self._untracked = zeros(framing.bins)
-        delays_s = lags.step_s * np.arange(lags.zero + _LAGS_AT_ONCE)
-        phase = 2 * math.pi * np.outer(delays_s, framing.frequencies_hz)
-        self._waves = aligned([np.cos(phase), np.sin(phase)])
+        self._transform = LagTransform(framing.frequencies_hz, lags.step_s, lags.zero)
         self._phat = zeros(2, len(setup.array.microphones), framing.bins)
         self._cross = zeros(2, len(self._pairs), framing.bins)
         self._values = np.zeros((len(self._pairs), 2 * lags.zero + 1), np.float32)
-        self._accumulate, self._transform = Direct(_accumulate), Direct(_transform)
+        self._accumulate, self._in_use = Direct(_accumulate), b""
         self._mean_weight, self._frame = 0.0, 0
 
     def correlate(self, spectrum: Spectrum, tracked: Floats | None = None) -> Correlation | None:
@@ -38,36 +54,30 @@ class Correlator:
         `tracked` is (bins,): the probability that a track owns each bin.
         """
         settings, tracked = self._settings, self._untracked if tracked is None else tracked
-        real, imag, _, _, weight, in_use = spectrum
-        discount = settings.tracked_bin_discount
+        in_use, discount = spectrum.in_use, settings.tracked_bin_discount
         total = self._accumulate.run(
-            real, imag, weight, tracked, discount, self._rate, self._phat, self._cross
+            spectrum, tracked, discount, self._rate, self._phat, self._cross
         )
         self._mean_weight += self._rate * (total / self._band_bins - self._mean_weight)
         self._frame += 1
         if self._frame % self._period or self._mean_weight <= settings.quiet_weight:
             return None
         scale = 1 / (self._band_bins * (self._mean_weight + settings.weight_offset))
-        pairs_in_use = self._transform.run(
-            self._cross, self._waves, self._reach, self._pairs, in_use, scale, self._values
-        )
-        return Correlation(
-            self._values, in_use, pairs_in_use, scale * self._band_bins * self._mean_weight
-        )
+        if in_use.tobytes() != self._in_use:
+            self._in_use, used = in_use.tobytes(), in_use[self._pairs].all(axis=1)
+            self._pairs_in_use, self._values[:] = int(used.sum()), 0
+            self._max_lags = np.where(used, self._lags.max_lags, -1)
+        self._transform.apply(self._cross, self._max_lags, scale, self._values)
+        full_scale = scale * self._band_bins * self._mean_weight
+        return Correlation(self._values, in_use, self._pairs_in_use, full_scale)
 
 
 @kernel
 def _accumulate(
-    real: Floats,
-    imag: Floats,
-    weight: Floats,
-    tracked: Floats,
-    discount: float,
-    rate: float,
-    phat: Floats,
-    cross: Floats,
+    spectrum: Spectrum, tracked: Floats, discount: float, rate: float, phat: Floats, cross: Floats
 ) -> float:
     """Add the frame to the running means of the weighted PHAT cross-spectra. Returns Σ weight."""
+    real, imag, weight = spectrum.real, spectrum.imag, spectrum.weight
     microphones, bins = real.shape
     share, total = np.empty(bins, np.float32), np.float32(0)
     for k in range(bins):
@@ -93,32 +103,23 @@ def _accumulate(
 
 @kernel
 def _transform(
-    cross: Floats,
-    waves: Floats,
-    reach: Integers,
-    pairs: Integers,
-    in_use: Flags,
-    scale: float,
-    values: Floats,
-) -> int:
-    """The inverse transform at the lags in reach; τ and -τ share their two sums."""
-    even, odd = _project(cross[0], waves[0], reach), _project(cross[1], waves[1], reach)
-    zero, pairs_in_use = values.shape[1] // 2, 0
+    cross: Floats, waves: Floats, max_lags: Integers, scale: float, values: Floats
+) -> None:
+    """τ and -τ share their two sums."""
+    even, odd = _project(cross[0], waves[0], max_lags), _project(cross[1], waves[1], max_lags)
+    zero = values.shape[1] // 2
     for pair in range(len(values)):
-        used = in_use[pairs[pair, 0]] and in_use[pairs[pair, 1]]
-        pairs_in_use += used
-        for lag in range(reach[pair] + 1):
-            values[pair, zero + lag] = used * scale * (even[pair, lag] - odd[pair, lag])
-            values[pair, zero - lag] = used * scale * (even[pair, lag] + odd[pair, lag])
-    return pairs_in_use
+        for lag in range(max_lags[pair] + 1):
+            values[pair, zero + lag] = scale * (even[pair, lag] - odd[pair, lag])
+            values[pair, zero - lag] = scale * (even[pair, lag] + odd[pair, lag])
 
 
 @kernel
-def _project(spectra: Floats, waves: Floats, reach: Integers) -> Floats:
-    """spectra·wavesᵀ, as far as each pair's reach. Four lags share each read of a spectrum."""
+def _project(spectra: Floats, waves: Floats, max_lags: Integers) -> Floats:
+    """spectra·wavesᵀ, up to each pair's longest lag. Four lags share each read of a spectrum."""
     sums = np.empty((len(spectra), len(waves)), np.float32)
     for pair in range(len(spectra)):
-        for lag in range(0, reach[pair] + 1, _LAGS_AT_ONCE):
+        for lag in range(0, max_lags[pair] + 1, _LAGS_AT_ONCE):
             first = second = third = fourth = np.float32(0)
             for k in range(spectra.shape[1]):
                 first += spectra[pair, k] * waves[lag, k]

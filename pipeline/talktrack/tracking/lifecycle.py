@@ -1,19 +1,23 @@
-"""A filter's state (7.2.2.3): in birth, active, inactive or dead."""
+"""A filter's life cycle (7.2.2.3): in birth, active, inactive or dead."""
 
 import math
 from typing import NamedTuple
 
-from talktrack.directions import wrap
+from talktrack.arrays.directions import wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.messages import ACTIVE, BIRTH, DEAD, INACTIVE
-from talktrack.tdoa.setup import Setup
-from talktrack.types import Flags, Floats, Record, Records
+from talktrack.types import Flags, Floats, Records
 
 _LOST_STD = math.radians(30)
+"""A filter that is this unsure of its azimuth has lost its talker."""
 _SILENT_PACE = 0.2
+"""How fast a silent talker may move, against one who speaks."""
 
 
 class Rules(NamedTuple):
+    """The life cycle's settings, with angles in radians."""
+
     hop_s: float
     search_period_s: float
     nearest: float
@@ -42,20 +46,8 @@ def make_rules(setup: Setup) -> Rules:
 
 
 @kernel
-def advance(filters: Records, speech: Floats, heard: Flags, rules: Rules, last_id: int) -> int:
-    """By the speech cue's probabilities or, with none, by activity. Returns the last id given.
-
-    `heard` is (filters, frames), a ring of the frames at which each filter had a candidate.
-    """
-    if len(speech):
-        _by_speech(filters, speech, rules)
-    else:
-        _by_activity(filters, heard, rules)
-    return _settle(filters, rules, last_id)
-
-
-@kernel
-def _by_speech(filters: Records, speech: Floats, rules: Rules) -> None:
+def follow_speech(filters: Records, speech: Floats, rules: Rules) -> None:
+    """Set each state by the activity model's probability of speech, with hysteresis."""
     for slot, f in enumerate(filters):
         if f.state == DEAD:
             continue
@@ -67,56 +59,64 @@ def _by_speech(filters: Records, speech: Floats, rules: Rules) -> None:
 
 
 @kernel
-def _by_activity(filters: Records, heard: Flags, rules: Rules) -> None:
-    """(7.16-7.23), with the window cut to the filter's age."""
+def follow_candidates(filters: Records, lives: Records, had_candidate: Flags, rules: Rules) -> None:
+    """Set each state by the thesis's activity (7.16-7.23), with its window cut to the filter's age.
+
+    `had_candidate` is (slots, frames), a ring of the latest frames.
+    """
     for slot, f in enumerate(filters):
         if f.state == DEAD:
             continue
-        frame, window = round(f.age_s / rules.hop_s) - 1, heard.shape[1]
-        heard[slot, frame % window] = f.idle_s < rules.search_period_s - rules.hop_s / 2
+        life, window = lives[slot], had_candidate.shape[1]
+        frame = round(life.age_s / rules.hop_s) - 1
+        had_candidate[slot, frame % window] = life.idle_s < rules.search_period_s - rules.hop_s / 2
         balance = 0
         for past in range(min(frame + 1, window)):
-            balance += 1 if heard[slot, past] else -1
-        activity_s = max(balance, 0) * rules.hop_s  # (7.18)
+            balance += 1 if had_candidate[slot, past] else -1
+        activity_s = max(balance, 0) * rules.hop_s  # The time of activity (7.18)
         f.confidence = -math.expm1(-activity_s / rules.birth_s)
         survives = -math.expm1(-activity_s / rules.survival_s) >= 0.5
         if f.state != BIRTH:
-            f.state = ACTIVE if f.idle_s < rules.hangover_s else INACTIVE if survives else DEAD
+            f.state = ACTIVE if life.idle_s < rules.hangover_s else INACTIVE if survives else DEAD
         elif f.confidence >= rules.start_confidence:
             f.state = ACTIVE
-        elif f.age_s > rules.birth_grace_s and not survives:
+        elif life.age_s > rules.birth_grace_s and not survives:
             f.state = DEAD
 
 
 @kernel
-def _settle(filters: Records, rules: Rules, last_id: int) -> int:
-    """Number the new tracks, and end the filters that waited too long or lie under another."""
-    for f in filters:
+def settle(filters: Records, lives: Records, rules: Rules, last_id: int) -> int:
+    """Number the new tracks, and end the filters that waited too long or lie under another.
+
+    Returns the last id given.
+    """
+    for slot, f in enumerate(filters):
+        life = lives[slot]
         step = rules.fastest * rules.hop_s * (1 if f.state == ACTIVE else _SILENT_PACE)
-        f.reach += min(max(wrap(f.azimuth - f.reach), -step), step)
+        life.feasible_azimuth += min(max(wrap(f.azimuth - life.feasible_azimuth), -step), step)
         if f.state == ACTIVE:
-            f.silent_s = 0
-            if not f.track_id or abs(wrap(f.azimuth - f.reach)) > rules.leap:
+            life.silent_s = 0
+            if not f.track_id or abs(wrap(f.azimuth - life.feasible_azimuth)) > rules.leap:
                 f.track_id = last_id = last_id + 1
-                f.reach = f.azimuth
+                life.feasible_azimuth = f.azimuth
         elif f.state != DEAD:
-            f.silent_s += rules.hop_s
-            expired = (
-                f.idle_s > rules.birth_grace_s
-                if f.state == BIRTH
-                else f.silent_s > rules.lifetime_s
-            )
-            if expired or f.azimuth_var > _LOST_STD**2 or _is_covered(f, filters, rules):
+            life.silent_s += rules.hop_s
+            expired = life.silent_s > rules.lifetime_s
+            if f.state == BIRTH:
+                expired = life.idle_s > rules.birth_grace_s
+            if expired or f.azimuth_var > _LOST_STD**2 or _is_covered(slot, filters, lives, rules):
                 f.state = DEAD
     return last_id
 
 
 @kernel
-def _is_covered(f: Record, filters: Records, rules: Rules) -> bool:
-    if f.state == INACTIVE and f.silent_s < rules.crossing_s:
+def _is_covered(slot: int, filters: Records, lives: Records, rules: Rules) -> bool:
+    """Whether an active or an older filter lies at nearly the same azimuth."""
+    if filters[slot].state == INACTIVE and lives[slot].silent_s < rules.crossing_s:
         return False
-    for other in filters:
-        outranks = other.state == ACTIVE or (other.state != DEAD and other.age_s > f.age_s)
-        if outranks and abs(wrap(other.azimuth - f.azimuth)) < rules.nearest:
+    for index, other in enumerate(filters):
+        is_older = other.state != DEAD and lives[index].age_s > lives[slot].age_s
+        is_near = abs(wrap(other.azimuth - filters[slot].azimuth)) < rules.nearest
+        if is_near and (other.state == ACTIVE or is_older):
             return True
     return False

@@ -8,26 +8,23 @@ import math
 
 import numpy as np
 
-from talktrack.directions import wrap
+from talktrack.arrays.directions import wrap
 from talktrack.jit import kernel
 from talktrack.settings.stages import BankSettings
-from talktrack.types import Record, Records
+from talktrack.types import Record, Records, record_type
 
-MODE = np.dtype(
-    [
-        # Constants, per hop
-        ("share", "f8"),
-        ("speed_var", "f8"),
-        ("speed_kept", "f8"),
-        # The estimate
-        ("probability", "f8"),
-        ("offset", "f8"),
-        ("rate", "f8"),
-        ("offset_var", "f8"),
-        ("cov", "f8"),
-        ("rate_var", "f8"),
-    ],
-    align=True,
+MODE = record_type(
+    # Constants, per hop
+    share="f8",
+    speed_var="f8",
+    speed_kept="f8",
+    # The estimate
+    probability="f8",
+    offset="f8",
+    rate="f8",
+    offset_var="f8",
+    cov="f8",
+    rate_var="f8",
 )
 _STEEPEST = math.radians(80)
 

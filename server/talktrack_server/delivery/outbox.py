@@ -12,6 +12,8 @@ from talktrack_server.protocol import Close
 
 
 class _Letter(NamedTuple):
+    """A message that waits to be sent."""
+
     order: int
     queued_s: float
     text: str

@@ -49,7 +49,7 @@ class Candidate(Record):
     """A direction that the search found, as the classifier judged it."""
 
     time_s: float
-    """Of the search. Several frames may carry the same one."""
+    """The time of the search. Several frames may carry the same one."""
     azimuth_deg: float
     elevation_deg: float
     is_speaker: bool
@@ -109,7 +109,7 @@ class Splice(Record):
 
     type: Literal["splice"] = "splice"
     time_s: float
-    """Of the last frame before the jump."""
+    """The time of the last frame before the jump."""
     position_s: float
     """Where in the recording the audio goes on."""
 
@@ -194,6 +194,8 @@ class Load(Record):
 
 
 class SourceInfo(Record):
+    """Where the audio comes from."""
+
     kind: Literal["device", "replay", "stdin", "push", "none"]
     name: str = ""
     sample_rate_hz: int | None = None
@@ -204,6 +206,8 @@ class SourceInfo(Record):
 
 
 class Conventions(Record):
+    """How angles and times are counted."""
+
     azimuth: str = "degrees counter-clockwise from +x, in (-180, 180], from the array's centre"
     elevation: str = "degrees above the x-y plane"
     time: str = "seconds from the start of the stream to the newest sample used"
@@ -234,7 +238,7 @@ class Hello(Record):
     faults: list[Fault] = Field(default_factory=list)
     """Those that stand now."""
     time_s: float = 0.0
-    """Of the newest frame."""
+    """The time of the newest frame."""
     speakers: list[Speaker] | None = None
     """Those heard so far. Null with speakers off."""
     turns: list[Turn] = Field(default_factory=list)

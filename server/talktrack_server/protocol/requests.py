@@ -9,8 +9,8 @@ from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.audio.pcm import MAX_CHANNELS, SampleFormat
-from talktrack.documents import Document
 from talktrack.errors import InputError
+from talktrack.formats.documents import Document
 from talktrack_server import limits
 
 Detail = Literal["power_map", "candidates", "levels_dbfs"]
@@ -26,6 +26,8 @@ _CONTROLS = re.compile(
 
 
 class Selection(Document):
+    """Which frames, details and speech a client wants."""
+
     rate_hz: float | None = Field(default=None, ge=0.01, le=1000)
     """At most this many frames a second. Null for every frame."""
     details: frozenset[Detail] = frozenset()
@@ -91,6 +93,8 @@ class Transport(Document):
 
 
 class Seek(Document):
+    """Go to a place in the replayed recording."""
+
     type: Literal["seek"] = "seek"
     position_s: float = Field(ge=0)
 

@@ -37,7 +37,7 @@ class Turn(Record):
     ongoing: bool
     speaker_id: int | None
     azimuth_deg: float
-    """At end_s."""
+    """The azimuth at end_s."""
 
 
 class Turns(Record):
@@ -77,11 +77,11 @@ class Speech(Record):
 
     type: Literal["speech"] = "speech"
     time_s: float
-    """Of the frame that completed it. A correction applies by this time."""
+    """The time of the frame that completed it. A correction applies by this time."""
     track_id: int
     speaker_id: int | None
     start_s: float
-    """Of the first sample."""
+    """The time of the first sample."""
     sample_rate_hz: int
     pcm: str
     """Base64 of one channel of s16le, on the input's scale."""
@@ -100,5 +100,5 @@ class Speech(Record):
 
     @property
     def samples(self) -> Floats:
-        """At a full scale of 1."""
+        """The samples, at a full scale of 1."""
         return np.frombuffer(base64.b64decode(self.pcm), _SAMPLE) / np.float32(_FULL_SCALE)

@@ -1,4 +1,4 @@
-"""The routes. The app needs uvicorn with `link.Wire`, as `run.py` starts it."""
+"""The routes. The app needs uvicorn with `uvicorn_parts.Wire`, as `run.py` starts it."""
 
 import mimetypes
 from collections.abc import Awaitable, Callable
@@ -35,7 +35,7 @@ def create_app(service: Service, access: Access) -> Gate:
 
     @app.get("/healthz")
     async def health() -> JSONResponse:
-        state = service.narrator.status.state
+        state = service.encoder.status.state
         return JSONResponse({"state": state}, 503 if state in _UNHEALTHY else 200)
 
     @app.get("/open/{ticket}")
@@ -48,7 +48,7 @@ def create_app(service: Service, access: Access) -> Gate:
     @app.get("/v1/state")
     async def state() -> protocol.ServiceState:
         return protocol.ServiceState(
-            **dict(service.narrator.hello()), load=service.narrator.load.newest
+            **dict(service.encoder.hello()), load=service.encoder.load.newest
         )
 
     @app.get("/v1/schema")

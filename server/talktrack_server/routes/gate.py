@@ -25,6 +25,8 @@ _KEY_PREFIX = re.compile(r"/key/([\w-]+)(?=/)")
 
 @dataclass(frozen=True)
 class Access:
+    """Who may connect, and the links that let them."""
+
     host: str
     """The address that the server binds to."""
     token: str | None

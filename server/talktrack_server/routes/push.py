@@ -12,10 +12,8 @@ from talktrack.audio.pcm import Decoder
 from talktrack.errors import InputError
 from talktrack.tracker import Tracker
 from talktrack_server import limits, protocol
-from talktrack_server.delivery.audience import Audience
+from talktrack_server.delivery.broadcaster import Broadcaster
 from talktrack_server.delivery.link import Hangup, Link
-from talktrack_server.narration.narrator import Narrator
-from talktrack_server.narration.speech import held_back
 from talktrack_server.plan import Plan
 from talktrack_server.service import Service
 
@@ -45,30 +43,22 @@ async def push(link: Link, service: Service) -> None:
 
 
 class _Stream:
-    """One client's tracker, and an audience whose only member it is."""
+    """One client's session, of which it is the only subscriber."""
 
     def __init__(self, start: protocol.Start, plan: Plan) -> None:
-        if start.array is not None:  # the server's angles mean nothing on another array
-            settings = plan.settings.model_copy(update={"ignore_sectors_deg": ()})
-            plan = plan._replace(array=_load_array(start.array), settings=settings, rotate_deg=0)
-        array = plan.array
-        array.channel_map(start.channels)
+        plan = _plan_for(start, plan)
+        plan.array.channel_map(start.channels)
         # Its faults go to the client: in the log they would pass for the server's own.
-        self._tracker = tracker = Tracker(
-            array, start.sample_rate_hz, plan.settings, log_faults=False
-        )
-        tracker.sensitivity = start.sensitivity or tracker.sensitivity
-        rotate_deg = plan.rotate_deg if start.rotate_deg is None else start.rotate_deg
+        tracker = Tracker(plan.array, start.sample_rate_hz, plan.settings, log_faults=False)
         source = protocol.SourceInfo(
             kind="push", sample_rate_hz=start.sample_rate_hz, channels=start.channels
         )
-        self._narrator = Narrator(tracker, source, rotate_deg, plan.allow_audio)
-        self._narrator.change_status(state="running")
-        self.hello = self._narrator.hello()
-        self._audience = audience = Audience[_Stream](self._narrator)
-        audience.subscribe(self, start)
-        tracker.details, tracker.audio = audience.wants_details, audience.wants_audio
-        self._decoder = Decoder(start.format, start.channels)
+        self._broadcaster = broadcaster = Broadcaster[_Stream](tracker, source, plan)
+        broadcaster.encoder.change_status(state="running")
+        self.hello = broadcaster.encoder.hello()
+        broadcaster.subscribe(self, start)
+        tracker.details, tracker.audio = broadcaster.wants_details, broadcaster.wants_audio
+        self._session, self._decoder = broadcaster.session, Decoder(start.format, start.channels)
         self.piece_bytes = round(_PIECE_S * start.sample_rate_hz) * self._decoder.stride
         self._texts: list[str] = []
 
@@ -79,17 +69,27 @@ class _Stream:
 
     def track(self, data: bytes) -> list[str]:
         self._texts = []
-        for frame in self._tracker.process(self._decoder.decode(data)):
-            self._audience.tell(frame)
+        self._session.process(self._decoder.decode(data))
         return self._texts
 
     def finish(self) -> list[str]:
-        self._texts = []
-        self._audience.end_tracks(held_back(self._tracker))
+        self._texts, broadcaster = [], self._broadcaster
+        self._session.end_tracks(self._session.tracker.flush())
         cut = "the audio ended inside a sample: check its format and channels"
         warning = cut if self._decoder.pending else ""
-        self._audience.announce(self._narrator.change_status(state="ended", warning=warning))
+        broadcaster.announce(broadcaster.encoder.change_status(state="ended", warning=warning))
         return self._texts
+
+
+def _plan_for(start: protocol.Start, plan: Plan) -> Plan:
+    """The server's plan, with what the client asks for instead."""
+    changes: dict[str, object] = {"sensitivity": start.sensitivity or plan.settings.sensitivity}
+    if start.array is not None:  # the server's angles mean nothing on another array
+        changes["ignore_sectors_deg"] = ()
+        plan = plan._replace(array=_load_array(start.array), rotate_deg=0)
+    rotate_deg = plan.rotate_deg if start.rotate_deg is None else start.rotate_deg
+    settings = plan.settings.model_copy(update=changes)
+    return plan._replace(settings=settings, rotate_deg=rotate_deg, check_command="")
 
 
 def _load_array(asked: MicrophoneArray | str) -> MicrophoneArray:

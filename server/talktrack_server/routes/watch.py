@@ -9,26 +9,27 @@ from talktrack.errors import InputError
 from talktrack_server import limits, protocol
 from talktrack_server.delivery.link import Hangup, Link
 from talktrack_server.delivery.outbox import Outbox
+from talktrack_server.encoding.encoder import speakers_message
 from talktrack_server.service import Service
 
 _log = logging.getLogger("talktrack")
 
 
 async def watch(link: Link, parameters: QueryParams, service: Service) -> None:
-    if len(service.audience.clients) >= limits.CLIENTS:
+    if len(service.broadcaster.clients) >= limits.CLIENTS:
         raise Hangup(protocol.Close.FULL, f"the server has its {limits.CLIENTS} clients")
     query = _parse(parameters)
     outbox = Outbox(query.max_lag_s)
     # With no wait between these two, the client gets all that follows from the hello's state.
-    for message in service.narrator.greet(query.turns_since_s):
+    for message in service.encoder.greet(query.turns_since_s):
         outbox.put_event(message.model_dump_json())
-    service.audience.subscribe(outbox, query)
+    service.broadcaster.subscribe(outbox, query)
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_send(link, outbox))
-            tasks.create_task(_listen(link, outbox, service))
+            tasks.create_task(_take_requests(link, outbox, service))
     finally:
-        service.audience.remove(outbox)
+        service.broadcaster.remove(outbox)
 
 
 def _parse(query: QueryParams) -> protocol.Query:
@@ -43,7 +44,7 @@ async def _send(link: Link, outbox: Outbox) -> None:
         link.send_counted(await outbox.take())
 
 
-async def _listen(link: Link, outbox: Outbox, service: Service) -> None:
+async def _take_requests(link: Link, outbox: Outbox, service: Service) -> None:
     while True:
         if answer := _answer(await link.receive(), outbox, service):
             outbox.put_event(answer.model_dump_json())
@@ -68,20 +69,21 @@ def _answer(
 
 
 def _obey(request: protocol.ClientMessage, outbox: Outbox, service: Service) -> None:
-    narrator, audience, replay = service.narrator, service.audience, service.replay
+    encoder, broadcaster, replay = service.encoder, service.broadcaster, service.replay
     match request:
         case protocol.Subscribe():
-            audience.subscribe(outbox, request)
+            broadcaster.subscribe(outbox, request)
             outbox.max_lag_s = request.max_lag_s
-        case protocol.Name() if narrator.minutes:
-            audience.announce(narrator.minutes.name(request))
+        case protocol.Name() if meeting := service.session.meeting:
+            meeting.name(request.speaker_id, request.name)
+            broadcaster.announce(speakers_message(encoder.time_s, meeting.speakers()))
         case protocol.Name():
             raise InputError("there is nobody to name: this server has speakers turned off")
         case protocol.Tune():
-            audience.announce(narrator.tune(request))
+            broadcaster.announce(encoder.tune(request))
             if request.rotate_deg is not None:
-                audience.send_snapshot(audience.clients)
-                _log.info("0° has moved: --rotate %g keeps it.", narrator.rotate_deg)
+                broadcaster.send_snapshot(broadcaster.clients)
+                _log.info("0° has moved: --rotate %g keeps it.", encoder.rotate_deg)
         case protocol.Transport(type="pause") if replay:
             replay.pause()
         case protocol.Transport() if replay:

@@ -11,11 +11,11 @@ from talktrack.speakers.background import Background
 from talktrack.speakers.experts import DURATION_PAIRS, DURATIONS_S, KINDS, Experts
 from talktrack.speakers.features import HOP_S, SAMPLE_RATE, Features
 from talktrack.speakers.model import SpeakerModel
+from talktrack.speakers.statistics import DISTANCES, Fitted, fit_statistics, gather
 from talktrack.speakers.training.mixture import fit_mixture, fit_nuisances
 from talktrack.speakers.training.pairs import draw_pairs, mistakes
 from talktrack.speakers.training.people import Person, usual_spectrum
 from talktrack.speakers.training.rooms import Room
-from talktrack.speakers.voice import DISTANCES, Voice, gather, make_voice
 from talktrack.types import Floats, Records
 
 TRIAL_S = 3.0
@@ -26,7 +26,7 @@ _CHUNK_FRAMES = round(3.0 / HOP_S)
 _EXCERPT_S = 16.0
 _MOST_FEATURES = 24
 _LEAST_PAIRS, _LEAST_SHARE = 200, 0.015
-"""Of all pairs. With fewer, an expert borrows from the nearest durations, or the other band."""
+"""With fewer pairs than these, an expert borrows from the nearest durations or the other band."""
 _OTHER_GENDER = 0.6
 """What the other gender's pairs count: each has too few people to learn from alone."""
 _LEAST_GAIN = 1.5
@@ -71,8 +71,8 @@ def _is_narrow(number: int) -> bool:
     return number % _NARROW_EVERY == _NARROW_EVERY - 1
 
 
-def _voice(background: Background, common: Floats, features: Features) -> Voice:
-    return make_voice(gather(features, background), background, common)
+def _voice(background: Background, common: Floats, features: Features) -> Fitted:
+    return fit_statistics(gather(features, background), background, common)
 
 
 def _fit_background(
@@ -105,7 +105,7 @@ def _chunks(
         excerpt = excerpt.as_another(rng)
         for room in rng.choice(rooms, 3):
             chosen = narrow if _is_narrow(number // len(people) + person) else wide
-            [(features, numbers)] = chosen[room].hear(excerpt, [0])
+            [(features, numbers)] = chosen[room].play(excerpt, [0])
             starts = range(0, len(numbers) - _CHUNK_FRAMES, _CHUNK_FRAMES)
             group += [features.take(slice(first, first + _CHUNK_FRAMES)) for first in starts]
         if group:

@@ -12,7 +12,7 @@ from talktrack.types import Floats
 _COMPONENTS = 64
 _ITERATIONS = 15
 _LEAST_VARIANCE = 0.02
-"""Of a component, against all frames: voicing is often exactly 0 or 1."""
+"""A component's least variance, against all frames': voicing is often exactly 0 or 1."""
 _NUISANCES = 128
 
 

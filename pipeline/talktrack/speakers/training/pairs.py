@@ -7,9 +7,9 @@ import numpy as np
 
 from talktrack.speakers.experts import DURATION_PAIRS, DURATION_STD, DURATIONS_S, KINDS, Experts
 from talktrack.speakers.features import HOP_S, Features
+from talktrack.speakers.statistics import DISTANCES, Fitted, distances
 from talktrack.speakers.training.people import Person
 from talktrack.speakers.training.rooms import PLACES, Room
-from talktrack.speakers.voice import DISTANCES, Voice, distances
 from talktrack.types import Flags, Records
 
 PAIR = np.dtype(
@@ -21,23 +21,25 @@ PAIR = np.dtype(
     ]
 )
 _PAIRS_PER_PERSON = 3
-"""Of each label and pair of durations, in one room."""
+"""The pairs drawn for each label and pair of durations, in one room."""
 
 
 class Chunk(NamedTuple):
+    """Some seconds of one person's speech in a room."""
+
     first: int
     """Its frames' numbers in the person's recording."""
     last: int
-    voice: Voice
+    voice: Fitted
 
 
 def draw_pairs(
     room: Room,
     people: Sequence[Person],
-    to_voice: Callable[[Features], Voice],
+    to_voice: Callable[[Features], Fitted],
     rng: np.random.Generator,
 ) -> Records:
-    """Of PAIR. One person's chunks share no speech, and two people have one kind of voice."""
+    """PAIR records. One person's chunks share no speech, and two people have one kind of voice."""
     chunks = [_cut(room, person.as_another(rng), to_voice, rng) for person in people]
     kinds = [np.sum([c.voice.kinds for cs in own for c in cs], axis=0).argmax() for own in chunks]
     rows = []
@@ -73,11 +75,11 @@ def mistakes(experts: Experts, pairs: Records) -> Flags:
 
 
 def _cut(
-    room: Room, person: Person, to_voice: Callable[[Features], Voice], rng: np.random.Generator
+    room: Room, person: Person, to_voice: Callable[[Features], Fitted], rng: np.random.Generator
 ) -> list[list[Chunk]]:
     """For each class of duration: from each of two places, an early chunk and a late one."""
     chunks: list[list[Chunk]] = [[] for _ in DURATIONS_S]
-    for features, numbers in room.hear(person, rng.choice(PLACES, 2, replace=False).tolist()):
+    for features, numbers in room.play(person, rng.choice(PLACES, 2, replace=False).tolist()):
         for own, duration_s in zip(chunks, DURATIONS_S, strict=True):
             for late in (False, True):
                 length = round(duration_s * rng.lognormal(0, DURATION_STD) / HOP_S)

@@ -10,28 +10,30 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from talktrack.audio.mono import read_mono
 from talktrack.errors import InputError
+from talktrack.speakers.channel import power_spectra
 from talktrack.speakers.features import SAMPLE_RATE
-from talktrack.speakers.listening import power_spectra
 from talktrack.types import Floats
 
 PEOPLE = range(16, 1001)
 SHORTEST_S = 8.0
 _LONGEST_S = 120.0
 _TOTAL_S = 4 * 3600.0
-"""Of all people together, to bound the memory."""
+"""The speech that is read of all people together, to bound the memory."""
 _SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".w64", ".rf64", ".sph"}
 _SUFFIXES |= {".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm"}
 _SPEEDS = (0.85, 1.18)
 _GATE = 0.02
-"""Of the loud parts' amplitude: under it lies the recording's own, telltale noise."""
+"""A share of the loud parts' amplitude. Under it lies the recording's own, telltale noise."""
 _POWER_SAMPLES = SAMPLE_RATE // 40
 _BURST_RATIO, _LOUD_S = 100.0, 2.0
 """A burst is 20 dB over the power that the recordings exceed for this long."""
 
 
 class Person(NamedTuple):
+    """One speaker of the training set."""
+
     speech: Floats
-    """At 16 kHz."""
+    """Their speech, at 16 kHz."""
     spectrum: Floats
     """The logarithm of the long-term power spectrum: the voice and the microphone together."""
 

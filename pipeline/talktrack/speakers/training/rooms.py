@@ -9,8 +9,8 @@ import numpy as np
 import scipy.fft
 import scipy.signal
 
+from talktrack.speakers.channel import analyze_channel, power_spectra
 from talktrack.speakers.features import FREQUENCIES_HZ, SAMPLE_RATE, Features
-from talktrack.speakers.listening import listen, power_spectra
 from talktrack.speakers.training.people import Person
 from talktrack.types import Floats, Integers
 
@@ -22,7 +22,7 @@ _SNR_DB = (10.0, 35.0)
 _NOISE_SLOPE = (-1.0, 0.0)
 """The exponent of the noise's amplitude over frequency: from brown to white."""
 _SPREAD_DB = 2.0
-"""Of the direct sound, and of a talker's level, within one room."""
+"""The spread of the direct sound's level, and of a talker's, within one room."""
 _MICROPHONE_DB, _PLACE_DB = 2.0, 1.0
 """The broadest ripple in the response of a room's microphone, and from each place."""
 _DENSE_S = 0.05
@@ -38,6 +38,8 @@ _TONE = _RIPPLES[:, :6] @ np.linalg.pinv(_RIPPLES[:, :6])
 
 
 class Room:
+    """A random room, with one microphone, one noise and a few places."""
+
     def __init__(self, usual_spectrum: Floats, narrow: bool, rng: np.random.Generator) -> None:
         self._usual_spectrum, self._rng = usual_spectrum, rng
         rt60_s, direct_db = rng.uniform(*_RT60_S), rng.uniform(*_DIRECT_DB)
@@ -49,20 +51,20 @@ class Room:
         noise = scipy.fft.irfft(white * frequencies_hz ** rng.uniform(*_NOISE_SLOPE))
         self._noise = (noise / noise.std() / _amplitude(rng.uniform(*_SNR_DB))).astype(np.float32)
 
-    def hear(self, person: Person, places: list[int]) -> list[tuple[Features, Integers]]:
+    def play(self, person: Person, places: list[int]) -> list[tuple[Features, Integers]]:
         """From each place: the features of the frames of speech, and those frames' numbers."""
         rng, speech = self._rng, person.speech
-        heard: list[tuple[Features, Integers]] = []
+        results: list[tuple[Features, Integers]] = []
         evened = np.exp(rng.random() * _TONE @ (self._usual_spectrum - person.spectrum))
         for place in places:
             sound = scipy.signal.oaconvolve(speech, self._responses[place])[: len(speech)]
             sound *= _amplitude(rng.normal(0, _SPREAD_DB)) / sound.std()
             sound += np.resize(np.roll(self._noise, rng.integers(_NOISE_SAMPLES)), len(sound))
             colour = (evened * self._colours[place]).astype(np.float32)
-            played = listen(power * colour for power in power_spectra([sound]))
+            played = analyze_channel(power * colour for power in power_spectra([sound]))
             numbers = np.flatnonzero(played.sounding)
-            heard.append((played.features.take(numbers), numbers))
-        return heard
+            results.append((played.features.take(numbers), numbers))
+        return results
 
     def _response(self, rt60_s: float, direct_db: float) -> Floats:
         rng, time_s = self._rng, np.arange(round(rt60_s * SAMPLE_RATE)) / SAMPLE_RATE

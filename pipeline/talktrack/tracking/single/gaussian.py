@@ -7,23 +7,21 @@ import math
 
 import numpy as np
 
-from talktrack.directions import wrap
+from talktrack.arrays.directions import wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.localization.ksrp import SIGMA_POINTS
 from talktrack.tdoa.mixtures import Mixtures
-from talktrack.tdoa.setup import Setup
 from talktrack.tracking.single.observations import delays_at, draw_observations, estimate_delays
-from talktrack.types import Floats, Record, Records
+from talktrack.types import Floats, Record, Records, record_type
 
-GAUSSIAN = np.dtype(
-    [
-        ("weight", "f8"),
-        ("azimuth", "f8"),
-        ("elevation", "f8"),
-        ("azimuth_var", "f8"),
-        ("cov", "f8"),
-        ("elevation_var", "f8"),
-    ]
+GAUSSIAN = record_type(
+    weight="f8",
+    azimuth="f8",
+    elevation="f8",
+    azimuth_var="f8",
+    cov="f8",
+    elevation_var="f8",
 )
 _MOST_GAUSSIANS = 4
 _NEGLIGIBLE = 1e-4
@@ -31,31 +29,21 @@ _NEGLIGIBLE = 1e-4
 
 
 class Ukf:
+    """The unscented Kalman filter, on one delay per pair."""
+
     def __init__(self, setup: Setup) -> None:
         self._settings, self._slopes = setup.settings.single_talker, setup.lags.slopes
         self._delay_var = (self._settings.delay_std_s / setup.lags.step_s) ** 2
         self._gaussians = np.zeros(1, GAUSSIAN)
 
     def start(self, track: Record) -> None:
-        moments = (
-            track["azimuth"],
-            track["elevation"],
-            track["azimuth_var"],
-            0,
-            track["elevation_var"],
-        )
+        moments = track.azimuth, track.elevation, track.azimuth_var, 0, track.elevation_var
         self._gaussians = np.array([(1, *moments)], GAUSSIAN)
 
-    def update(
-        self,
-        mixtures: Mixtures,
-        azimuth_drift_var: float,
-        elevation_drift_var: float,
-        track: Record,
-    ) -> None:
+    def update(self, mixtures: Mixtures, drift_vars: tuple[float, float], track: Record) -> None:
         """Add the drift since the last update, observe, and write the estimate into `track`."""
-        self._gaussians["azimuth_var"] += azimuth_drift_var
-        self._gaussians["elevation_var"] += elevation_drift_var
+        self._gaussians["azimuth_var"] += drift_vars[0]
+        self._gaussians["elevation_var"] += drift_vars[1]
         observations = self._observe(mixtures, track)
         self._gaussians = reduce(
             split(self._gaussians, observations, self._slopes, self._delay_var)
@@ -69,12 +57,14 @@ class Ukf:
 
 
 class MhGmf(Ukf):
+    """The multiple hypothesis Gaussian mixture filter."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._rng = np.random.default_rng(0)
 
     def _observe(self, mixtures: Mixtures, track: Record) -> Floats:
-        expected = delays_at(track["azimuth"], track["elevation"], self._slopes)
+        expected = delays_at(track.azimuth, track.elevation, self._slopes)
         return draw_observations(
             mixtures.components, mixtures.counts, expected, self._settings.hypotheses, self._rng
         )
@@ -87,7 +77,7 @@ def split(gaussians: Records, observations: Floats, slopes: Floats, delay_var: f
     With X and Y the sigma points' deviations in state and delays, the update is done among the
     five points: A = I + YᵀY/R, x ← x + X·A⁻¹·Yᵀν/R and Σ ← X·A⁻¹·Xᵀ, by Woodbury's identity.
     """
-    points, heard = len(SIGMA_POINTS), np.isfinite(observations[0])
+    points, observed = len(SIGMA_POINTS), np.isfinite(observations[0])
     posterior: Records = np.zeros(len(gaussians) * len(observations), GAUSSIAN)
     x, y = np.empty((points, 2)), np.empty((points, len(slopes)))
     for index, prior in enumerate(gaussians):
@@ -99,20 +89,17 @@ def split(gaussians: Records, observations: Floats, slopes: Floats, delay_var: f
             y[i] = delays_at(prior.azimuth + x[i, 0], prior.elevation + x[i, 1], slopes)
         expected = y.sum(axis=0) / points
         x /= math.sqrt(points)
-        y = (y - expected) * heard / math.sqrt(points * delay_var)
+        y = (y - expected) * observed / math.sqrt(points * delay_var)
         inverse = np.linalg.inv(np.eye(points) + y @ y.T)
         covariance, log_scale = x.T @ inverse @ x, 0.5 * math.log(np.linalg.det(inverse))
         for row, observation in enumerate(observations):
-            innovation = np.where(heard, observation - expected, 0) / math.sqrt(delay_var)
+            innovation = np.where(observed, observation - expected, 0) / math.sqrt(delay_var)
             pull = y @ innovation
             solved = inverse @ pull
             step, g = solved @ x, posterior[index * len(observations) + row]
             g.azimuth, g.elevation = wrap(prior.azimuth + step[0]), prior.elevation + step[1]
-            g.azimuth_var, g.cov, g.elevation_var = (
-                covariance[0, 0],
-                covariance[0, 1],
-                covariance[1, 1],
-            )
+            g.azimuth_var, g.elevation_var = covariance[0, 0], covariance[1, 1]
+            g.cov = covariance[0, 1]
             g.weight = (
                 math.log(prior.weight) + log_scale - 0.5 * (innovation @ innovation - pull @ solved)
             )

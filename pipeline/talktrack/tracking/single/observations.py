@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of
+from talktrack.arrays.directions import axes, delay_of
 from talktrack.jit import kernel
 from talktrack.localization.ksrp import PEAK_VAR, predict_delays, similarity
 from talktrack.types import Floats, Integers, Record, Records
@@ -32,12 +32,12 @@ def focus(
     mean, var = predict_delays(track, slopes)
     for pair in range(len(counts)):
         for component in components[pair, : counts[pair]]:
-            gap = component.mean - mean[pair]
+            gap = component.delay - mean[pair]
             if gap**2 > gate * (var[pair] + delay_var):
                 component.boost = 0
             elif by_similarity:
                 component.boost = similarity(
-                    gap, var[pair] + PEAK_VAR, component.std**2, bhattacharyya
+                    gap, var[pair] + PEAK_VAR, component.width**2, bhattacharyya
                 )
 
 
@@ -49,10 +49,10 @@ def estimate_delays(components: Records, counts: Integers, by_mean: bool) -> Flo
         mixture, mass, moment, highest = components[pair, : counts[pair]], 0.0, 0.0, 0.0
         for component in mixture:
             weight = component.boost * component.weight
-            mass, moment = mass + weight, moment + weight * component.mean
+            mass, moment = mass + weight, moment + weight * component.delay
             # Components barely overlap, so the mixture is highest at one of their means.
-            if weight / component.std > highest:
-                highest, delays[pair] = weight / component.std, component.mean
+            if weight / component.width > highest:
+                highest, delays[pair] = weight / component.width, component.delay
         if by_mean and mass > 0:
             delays[pair] = moment / mass
     return delays
@@ -72,10 +72,10 @@ def draw_observations(
         mixture = components[pair, : counts[pair]]
         weights = np.array([component.boost * component.weight for component in mixture])
         if weights.sum() > 0:
-            gaps = np.array([abs(component.mean - expected[pair]) for component in mixture])
+            gaps = np.array([abs(component.delay - expected[pair]) for component in mixture])
             order = np.argsort(gaps, kind="mergesort")
             for row, k in enumerate(resample(weights[order], hypotheses, rng)):
-                drawn[row, pair] = mixture[order[k]].mean
+                drawn[row, pair] = mixture[order[k]].delay
     return drawn
 
 

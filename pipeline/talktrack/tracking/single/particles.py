@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from talktrack.directions import axes, delay_of, wrap
+from talktrack.arrays.directions import axes, delay_of, wrap
+from talktrack.frontend.setup import Setup
 from talktrack.jit import kernel
 from talktrack.tdoa.mixtures import Mixtures
-from talktrack.tdoa.setup import Setup
 from talktrack.tracking.single.observations import estimate_delays, resample
 from talktrack.types import Floats, Integers, Record, Records
 
@@ -18,6 +18,8 @@ _NO_PEAK_DENSITY = 0.02
 
 
 class SirPf:
+    """The sequential importance resampling particle filter."""
+
     def __init__(self, setup: Setup) -> None:
         self._settings, self._slopes = setup.settings.single_talker, setup.lags.slopes
         self._delay_var = (self._settings.delay_std_s / setup.lags.step_s) ** 2
@@ -26,22 +28,16 @@ class SirPf:
         self._log_weights: Floats = np.zeros(len(self._angles))
 
     def start(self, track: Record) -> None:
-        self._angles[:], self._log_weights[:] = (track["azimuth"], track["elevation"]), 0
-        self._drift(track["azimuth_var"], track["elevation_var"])
+        self._angles[:], self._log_weights[:] = (track.azimuth, track.elevation), 0
+        self._drift(track.azimuth_var, track.elevation_var)
 
-    def update(
-        self,
-        mixtures: Mixtures,
-        azimuth_drift_var: float,
-        elevation_drift_var: float,
-        track: Record,
-    ) -> None:
+    def update(self, mixtures: Mixtures, drift_vars: tuple[float, float], track: Record) -> None:
         """Add the drift since the last update, observe, and write the estimate into `track`."""
         delays = estimate_delays(
             mixtures.components, mixtures.counts, self._settings.estimate == "mean"
         )
         self._resample(self._log_weights)
-        self._drift(azimuth_drift_var, elevation_drift_var)
+        self._drift(*drift_vars)
         self._log_weights = _gaussian_fit(self._angles, delays, self._slopes, self._delay_var)
         _summarize(self._angles, self._log_weights, track)
 
@@ -57,19 +53,15 @@ class SirPf:
 
 
 class MhPf(SirPf):
-    def update(
-        self,
-        mixtures: Mixtures,
-        azimuth_drift_var: float,
-        elevation_drift_var: float,
-        track: Record,
-    ) -> None:
+    """The multiple hypothesis auxiliary particle filter."""
+
+    def update(self, mixtures: Mixtures, drift_vars: tuple[float, float], track: Record) -> None:
         weighted = self._settings.similarity != "none"
         peaks = _choose_peaks(mixtures.components, mixtures.counts, weighted)
         # The auxiliary step: parents are chosen by how well they fit this frame already.
         promise = _mixture_fit(self._angles, *peaks, self._slopes, self._delay_var)
         parents = self._resample(self._log_weights + promise)
-        self._drift(azimuth_drift_var, elevation_drift_var)
+        self._drift(*drift_vars)
         self._log_weights = (
             _mixture_fit(self._angles, *peaks, self._slopes, self._delay_var) - promise[parents]
         )
@@ -97,7 +89,7 @@ def _choose_peaks(components: Records, counts: Integers, weighted: bool) -> tupl
         weights = np.array([component.boost * component.weight for component in mixture])
         for rank in range(min(_PEAKS, int(np.count_nonzero(weights)))):
             k = weights.argmax()
-            delays[pair, rank], shares[pair, rank] = mixture[k].mean, weights[k] if weighted else 1
+            delays[pair, rank], shares[pair, rank] = mixture[k].delay, weights[k] if weighted else 1
             weights[k] = 0
         shares[pair] /= shares[pair].sum() + 1e-30
     return delays, shares

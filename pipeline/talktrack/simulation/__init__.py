@@ -1,0 +1,1 @@
+"""Scenes of talkers in a room, rendered with their truth."""

@@ -1,0 +1,1 @@
+"""A session's events, and the server's load, as the protocol's messages."""
