@@ -29,13 +29,7 @@ _LAST_REQUESTS_S = 2
 _BROWSER_START_S = 60
 
 
-def run(
-    source: Source | None,
-    plan: Plan,
-    access: Access,
-    port: int,
-    open_view: bool,
-) -> None:
+def run(source: Source | None, plan: Plan, access: Access, port: int, open_view: bool) -> None:
     _log.addHandler(logging.StreamHandler(sys.stderr))
     _log.setLevel(logging.INFO)
     # uvicorn handles both signals while it serves, and then raises them again.

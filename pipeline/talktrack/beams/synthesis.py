@@ -24,10 +24,8 @@ class Synthesizer:
     def __init__(self, framing: Framing) -> None:
         check_overlap(framing)
         self._framing = framing
-        window, phases = (
-            np.hanning(framing.length + 1)[:-1],
-            np.arange(framing.length) % framing.hop,
-        )
+        window = np.hanning(framing.length + 1)[:-1]
+        phases = np.arange(framing.length) % framing.hop
         self._window = framing.length * window / np.bincount(phases, window**2)[phases]
         self._tail = np.zeros(framing.length - framing.hop, np.float32)
         self._resampler = soxr.ResampleStream(framing.sample_rate, SPEECH_RATE, 1)

@@ -19,10 +19,8 @@ class BankChain:
         self._beamformer = Beamformer(setup, len(self.filters)) if settings.beams.enabled else None
         self._correlator = Correlator(setup)
         self._localizer, self._detector = make_localizer_and_detector(setup)
-        self._model, self._fixed = (
-            activity_model or make_activity_model(setup),
-            fixed_activity(setup),
-        )
+        self._model = activity_model or make_activity_model(setup)
+        self._fixed = fixed_activity(setup)
         self._feeds_back = settings.tracker != "kfb"
 
     def step(self, spectrum: Spectrum, loss_ratio: float) -> Step:

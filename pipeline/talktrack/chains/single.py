@@ -84,9 +84,8 @@ class SingleTalkerChain:
         self._track.elevation_var += elevation_var
 
     def _drift_vars(self, duration_s: float) -> tuple[float, float]:
-        var = (
-            math.radians(self._setup.settings.single_talker.drift_deg) ** 2 * duration_s
-        )  # A random walk (7.1)
+        """Of a random walk (7.1), in azimuth and in elevation."""
+        var = math.radians(self._setup.settings.single_talker.drift_deg) ** 2 * duration_s
         return var, var * self._has_elevation
 
     def _is_lost(self, strongest: Records) -> bool:
@@ -101,10 +100,8 @@ class SingleTalkerChain:
         for candidate in strongest:
             track.state, track.track_id, self._idle_s = ACTIVE, track.track_id + 1, 0
             track.azimuth, track.elevation = candidate.azimuth, candidate.elevation
-            track.azimuth_var, track.elevation_var = (
-                _START_VAR,
-                _START_VAR * self._has_elevation,
-            )
+            track.azimuth_var = _START_VAR
+            track.elevation_var = _START_VAR * self._has_elevation
             self._filter.start(track)
 
     def _update(self, correlation: Correlation) -> None:

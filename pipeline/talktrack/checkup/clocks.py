@@ -82,9 +82,9 @@ def find_offset(analysis: Analysis) -> Offset | None:
     return min(offsets, key=lambda offset: offset.scatter, default=None)
 
 
-def slowness_scatter(max_lag: Floats) -> float:
+def slowness_scatter(slowness: Floats) -> float:
     """How far the sounds are from what talkers around an array give."""
-    return float(np.abs(max_lag - LEVEL_SLOWNESS).mean())
+    return float(np.abs(slowness - LEVEL_SLOWNESS).mean())
 
 
 def report_offset(report: Report, offset: Offset) -> None:

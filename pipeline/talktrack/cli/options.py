@@ -27,8 +27,7 @@ DeviceOption = Annotated[
     typer.Option(metavar="NAME", help="A live input: a name or number from `talktrack devices`."),
 ]
 SampleFormatOption = Annotated[
-    SampleFormat | None,
-    typer.Option("--format", help="The input is headerless PCM of this kind."),
+    SampleFormat | None, typer.Option("--format", help="The input is headerless PCM of this kind.")
 ]
 RateOption = Annotated[
     int | None,

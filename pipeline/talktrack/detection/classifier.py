@@ -72,11 +72,9 @@ class OnlineClassifier:
         for model, feature in zip(models, FEATURES, strict=True):
             mean = diffuse_mean(noise, feature) * settings.prior_scale ** _SIGNS[feature]
             means, stds = mean * np.transpose(_PRIORS[feature])
-            model["used"], model["prior_mean"], model["prior_var"] = (
-                feature in features,
-                means,
-                stds**2,
-            )
+            model["used"] = feature in features
+            model["prior_mean"] = means
+            model["prior_var"] = stds**2
             model["gamma"][SPEAKER] = feature == "mle"
             tailed = SPEAKER if _SIGNS[feature] > 0 else NOISE
             model["outlier_density"][tailed] = (

@@ -84,10 +84,8 @@ def fit_by_bic(azimuths: Floats, best: Records) -> None:
                     moments[k, 2] += share * gap**2
             for k, cluster in enumerate(clusters[:size]):
                 shift = moments[k, 1] / moments[k, 0]
-                cluster.weight, cluster.azimuth = (
-                    moments[k, 0] / len(azimuths),
-                    wrap(cluster.azimuth + shift),
-                )
+                cluster.weight = moments[k, 0] / len(azimuths)
+                cluster.azimuth = wrap(cluster.azimuth + shift)
                 cluster.variance = moments[k, 2] / moments[k, 0] - shift**2
         bic = (3 * size - 1) * math.log(len(azimuths)) - 2 * np.log(fits).sum()
         if bic < lowest:

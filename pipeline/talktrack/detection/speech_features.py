@@ -150,11 +150,9 @@ def _extract(
         row = features[slot]
         for band in range(BANDS):
             row.weight[band], row.snr[band] = weights[band], snrs[band]
-        row.microphones, row.aperture, row.is_line = (
-            math.log(microphones),
-            memory.aperture,
-            memory.is_line,
-        )
+        row.microphones = math.log(microphones)
+        row.aperture = memory.aperture
+        row.is_line = memory.is_line
         _describe_bands(spectrum, beams.fit[slot], beams.owned[slot], edges, memory.peak[0], row)
         row.voicing, pitch = _find_pitch(spectrum.power, beams.owned[slot], memory.combs)
         row.pitch_change = math.sqrt(abs(pitch - memory.pitches[slot])) * (

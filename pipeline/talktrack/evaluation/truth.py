@@ -100,11 +100,8 @@ def read_truth_csv(path: Path) -> Truth:
     if counts.max() > 1 or (len(steps) and np.median(steps) > 1):
         raise InputError(f"{path} needs one row per talker every {TICK_S} s")
     shape = ticks.max() + 1, len(talkers)
-    azimuth_deg, elevation_deg, speaking = (
-        np.full(shape, np.nan),
-        np.full(shape, np.nan),
-        np.zeros(shape, bool),
-    )
+    azimuth_deg, elevation_deg = np.full(shape, np.nan), np.full(shape, np.nan)
+    speaking = np.zeros(shape, bool)
     azimuth_deg[ticks, columns] = table.numbers("azimuth_deg", optional=True)
     elevation_deg[ticks, columns] = table.numbers("elevation_deg", optional=True)
     speaking[ticks, columns] = table.flags("speaking")

@@ -51,10 +51,8 @@ class GridLocalizer(ABC):
     def __init__(self, setup: Setup) -> None:
         settings = setup.settings.localization
         self._fitter, self._space = MixtureFitter(setup), make_space(setup)
-        self._trust, self._bhattacharyya = (
-            settings.track_trust,
-            settings.similarity == "bhattacharyya",
-        )
+        self._trust = settings.track_trust
+        self._bhattacharyya = settings.similarity == "bhattacharyya"
         self._boost = Direct(ksrp.boost)
         self._candidates = np.zeros(settings.candidates, CANDIDATE)
 

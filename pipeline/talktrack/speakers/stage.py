@@ -86,11 +86,8 @@ class SpeakerStage:
                 )
         for track in tracks:  # only now, since a later track's judgement may merge speakers
             labelled.append(track.spoken_by(self._readers[track.track_id].segment.speaker_id))
-        news, self._corrections, self._speech = (
-            (tuple(self._corrections), tuple(self._speech)),
-            [],
-            [],
-        )
+        news = tuple(self._corrections), tuple(self._speech)
+        self._corrections, self._speech = [], []
         rest = frame.talker_count, frame.details, frame.faults
         return make_frame((time_s, tuple(labelled), *rest, *news))
 

@@ -64,10 +64,8 @@ class FilterBank:
     def __init__(self, setup: Setup) -> None:
         settings, framing = setup.settings.bank, setup.framing
         candidate_std = math.radians(settings.candidate_std_deg) * setup.array.coarseness
-        gate_width, has_elevation = (
-            2 * settings.gate_std * candidate_std,
-            setup.array.dimensions > 1,
-        )
+        gate_width = 2 * settings.gate_std * candidate_std
+        has_elevation = setup.array.dimensions > 1
         self._model = _Model(
             framing.hop_s,
             setup.search_period_s,

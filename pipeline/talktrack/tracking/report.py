@@ -20,10 +20,8 @@ class Reporter:
     """Rounds bearings to degrees and decibels, and leaves out those in ignored sectors."""
 
     def __init__(self, setup: Setup, std_scale: float) -> None:
-        self._calibration, self._has_elevation = (
-            calibrate(setup, std_scale),
-            setup.array.dimensions > 1,
-        )
+        self._calibration = calibrate(setup, std_scale)
+        self._has_elevation = setup.array.dimensions > 1
         self._sectors_deg = np.reshape(setup.settings.ignore_sectors_deg, (-1, 2))
         self._rows = Direct(_rows)
 
