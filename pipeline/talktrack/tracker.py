@@ -161,24 +161,24 @@ class Tracker:
         return self._watch.health.faults
 
     def _step(self, time_s: float, transform: Complexes) -> Frame:
-        sound = self.front_end.process(time_s, transform, self._watch.health.in_use)
-        step = self.chain.step(sound.spectrum, self._loss_ratio)
+        audio_frame = self.front_end.process(time_s, transform, self._watch.health.in_use)
+        step = self.chain.step(audio_frame.spectrum, self._loss_ratio)
         if self._settling_frames:
             self._settling_frames -= 1
             self.chain.filters["state"] = DEAD
         filters = np.ascontiguousarray(step.filters, FILTER)  # a chain of your own may give a view
-        health, self._is_mute = self._watch.observe(sound), not sound.has_had_sound
+        health, self._is_mute = self._watch.observe(audio_frame), not audio_frame.has_had_sound
         tracks = self._reporter.report(time_s, filters) if health.resolves_azimuth else ()
         # A Kalman filter on a random walk (7.2.2.3), at its steady gain
         active = sum(map(_is_active, tracks))
         self._talker_count += self._count_gain * (active - self._talker_count)
-        self._latest_steps.append((sound.recorded, step))
-        details = self._inspector.describe(sound.recorded, step) if self.details else None
+        self._latest_steps.append((audio_frame.recorded, step))
+        details = self._inspector.describe(audio_frame.recorded, step) if self.details else None
         count = round(100 * self._talker_count) / 100
         frame = make_frame((time_s, tracks, count, details, health.faults, (), ()))
         if not self.speakers:
             return frame
-        self.speakers.separate(sound, filters, step)
+        self.speakers.separate(audio_frame, filters, step)
         return self.speakers.label(frame, self.audio)
 
     @cached_property

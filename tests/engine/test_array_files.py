@@ -49,6 +49,8 @@ def load(tmp_path_factory):
         "0.032 0 0\n  0\t0.0325   0  # left 1\n# 9 9 9\n−0.032 0 0",
         "0,032 0,0 0,0\n0,0 0,0325 0,0\n-0,032 0,0 0,0",
         '"0,032",0,0\n0,"0,0325",0\n"-0,032",0,0',
+        "0.032 0 0\n0 0.0325 0\n# x y z\n-0.032 0 0",
+        "# columns: x y z\n0.032 0 0\n0 0.0325 0\n-0.032 0 0",
         "3.2e-2, 0\n0, .0325\n-0.032, 0",
         "1 0.032 0 0\n2 0 0.0325 0\n3 -0.032 0 0",
         "0;0.032;0\n1;0;0.0325\n2;-0.032;0",
@@ -63,7 +65,7 @@ def load(tmp_path_factory):
         "| x | y |\n|---|---|\n| 0.032 | 0 |\n| 0 | 0.0325 |\n| -0.032 | 0 |",
         json.dumps({"microphones": POSITIONS}).encode("utf-16"),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_a_table_is_read_however_it_was_saved(load, content):
     array = load(content)
@@ -125,6 +127,12 @@ def test_odas_counts_channels_from_one(load, name, ending):
         (CSV.replace("0.0325", "O.0325"), "line 3: y is 'o.0325'"),
         (CSV.replace("0.0325", "0,0325"), "line 3 has too many numbers"),
         (CSV.replace("0.0325", ""), "line 3: y is missing"),
+        ("mic,x,y\na,0.1,\nb,0,0.1\nc,-0.1,0", "line 2: y is missing"),
+        ("0.O3 0\n0 0.03\n-0.03 0", "line 1: x is '0.o3'"),
+        ("0.1,0\n0,0.1\nx,y\n-0.1,0\n0,-0.1", "positions stand above it"),
+        ("x,y\ncm,cm\n0.5,0\n0,0.5", "line 2: x is 'cm'"),
+        ("x,y,unit\n0.5,0,in\n0,0.5,in", "give the unit beside each axis"),
+        ("x y z (cm)\n0.5 0 0\n0 0.5 0", "give the unit beside each axis"),
         (CSV.replace("x", "x (ft)"), "'ft' is no unit"),
         ("#DIV/0!,0,0\n0,0.1,0\n0.1,0,0", "line 1: x is '#div/0!'"),
         ("0.1 0 -0.1 0\n0 0.1 0 -0.1\n0 0 0 0", "line 1 has 4 numbers"),
@@ -147,7 +155,7 @@ def test_odas_counts_channels_from_one(load, name, ending):
         (ODAS.replace("nChannels = 6", "nChannels = 3"), "needs 4 channels"),
         (ODAS[:-9], "ODAS's syntax"),
     ],
-    ids=range(32),
+    ids=range(38),
 )
 def test_a_faulty_file_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(InputError, match=cause):

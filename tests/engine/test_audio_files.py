@@ -192,7 +192,7 @@ def test_24_bits_in_four_bytes_as_arecord_writes_them(read, tool, tmp_path):
 @pytest.mark.parametrize("between", [b"", b"LIST\4\0\0\0INFO"], ids=["bare", "tagged"])
 def test_joined_wav_files_are_not_taken_for_the_first(read, kind, between):
     content = encoded(NOISE[:1000], kind)
-    with pytest.raises(InputError, match="several WAV files"):
+    with pytest.raises(InputError, match="several files"):
         read(content + between * (kind != "W64") + content)
 
 

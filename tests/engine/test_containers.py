@@ -1,6 +1,7 @@
 """Compressed audio and video, from the encoders that people use."""
 
 import csv
+import re
 import shlex
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from test_audio_files import on_stdin, read_all
 
 from talktrack import InputError, Recording, load_array
 from talktrack.audio.opening import open_sound
+from talktrack.audio.pcm import RawFormat, SampleFormat
 
 FFMPEG = "ffmpeg -y -v error"
 VIDEO = "-f lavfi -i color=s=32x32:r=5:d=1"
@@ -81,7 +83,7 @@ def test_an_mp3_whose_header_guesses_its_length(shell, voice, tmp_path):
 
 
 @pytest.mark.parametrize("second", ["", "-ar 48000 -ac 2"], ids=["alike", "unlike"])
-@pytest.mark.parametrize("ending", ["mp3", "ogg", "opus", "flac", "m4a", "webm", "aiff"])
+@pytest.mark.parametrize("ending", ["mp3", "ogg", "opus", "flac", "m4a", "webm", "aiff", "au"])
 def test_files_joined_by_cat_are_read_to_the_end(shell, voice, tmp_path, ending, second, caplog):
     shell(f"{FFMPEG} -i a.wav -t 2 1.{ending} {second} 2.{ending}")
     parts = [(tmp_path / f"{number}.{ending}").read_bytes() for number in (1, 2)]
@@ -116,6 +118,50 @@ def test_a_cut_file_is_read_as_far_as_it_goes(shell, voice, tmp_path, caplog):
     assert "is cut off, short of the 6.00 s" in caplog.text
 
 
+@pytest.mark.parametrize("options", ["b.mp3", "b.aiff", "b.au", "-c:a pcm_mulaw b.wav"])
+@pytest.mark.usefixtures("voice")
+def test_any_stated_length_shows_a_cut(shell, tmp_path, options, caplog):
+    shell(f"{FFMPEG} -i a.wav {options}")
+    mono(path := tmp_path / options.split()[-1])
+    assert not caplog.messages
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert len(mono(path)) / RATE == pytest.approx(3, abs=0.1)
+    assert "is cut off, short of the 6.00 s" in caplog.text
+
+
+@pytest.mark.parametrize("first", ["ogg", "wav"])
+@pytest.mark.usefixtures("voice")
+def test_joined_files_of_unlike_formats_are_refused(shell, refused, tmp_path, first):
+    shell(f"{FFMPEG} -i a.wav 1.{first} 1.aiff")
+    (path := tmp_path / "both").write_bytes(
+        (tmp_path / f"1.{first}").read_bytes() + (tmp_path / "1.aiff").read_bytes()
+    )
+    assert re.search("singly|cannot be read to its end", refused("diarize", path))
+
+
+@pytest.mark.parametrize("options", ["b.wma", "-c:a pcm_mulaw b.wav"])
+@pytest.mark.usefixtures("voice")
+def test_joined_wma_and_compressed_wav_are_read_whole(shell, tmp_path, options):
+    shell(f"{FFMPEG} -i a.wav {options}")
+    (path := tmp_path / "both").write_bytes(2 * (tmp_path / options.split()[-1]).read_bytes())
+    assert len(mono(path)) / RATE == pytest.approx(12, abs=0.25)
+
+
+def test_big_endian_wav(shell, voice, tmp_path):
+    shell("sox a.wav -B b.wav")
+    np.testing.assert_allclose(mono(tmp_path / "b.wav"), voice, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["au", "sph", "sox"])
+def test_a_piped_header_outranks_the_format_of_an_array_file(shell, voice, kind):
+    raw = RawFormat(SampleFormat.S16LE, 8000, 2, is_implied=True)
+    with (
+        on_stdin(shell(f"sox a.wav -t {kind} -")) as stdin,
+        closing(open_sound(stdin, raw)) as sound,
+    ):
+        np.testing.assert_allclose(sound.read(10 * RATE)[:, 0], voice, atol=1e-4)
+
+
 def tones(count):
     """Channel k has 30 + 10 k Hz, which even a channel for low frequencies keeps."""
     return 0.3 * np.sin(2 * np.pi * np.outer(np.arange(48000), 30 + 10 * np.arange(count)) / 48000)
@@ -148,6 +194,15 @@ def test_channels_come_back_in_their_order_or_are_refused(shell, encode, doubted
     assert spectra.argmax(axis=0).tolist() == list(range(30, 30 + 10 * count, 10))
 
 
+@pytest.mark.parametrize(
+    ("kind", "codec"), [("OGG", "OPUS"), ("CAF", "ALAC_16")], ids=["opus", "alac"]
+)
+def test_what_libsndfile_leaves_unmoved_and_unsigned_is_refused(tmp_path, kind, codec):
+    soundfile.write(path := tmp_path / "b", tones(6), 48000, codec, format=kind)
+    with pytest.raises(InputError, match="does not tell the order"):
+        Recording(path, load_array("uca:6:0.05"))
+
+
 @pytest.mark.parametrize("count", [5, 7])
 def test_the_opus_that_ffmpeg_mixes_up_is_refused(shell, count):
     soundfile.write("a.wav", tones(count), 48000)
@@ -170,10 +225,12 @@ def test_three_microphones_are_tracked_and_checked(shell, run, options):
     assert "of 3 channels at" in run("check", *arguments).stdout
 
 
-def test_a_microphone_that_became_a_subwoofer_is_named(shell, run):
+@pytest.mark.parametrize("encode", [f"{FFMPEG} -i a.wav b.m4a", "opusenc a.wav b.opus"])
+def test_a_microphone_that_became_a_subwoofer_is_named(shell, run, encode):
     soundfile.write("a.wav", talk(load_array("uca:6:0.05"), 40), RATE)
-    shell(f"{FFMPEG} -i a.wav b.m4a")
-    assert "all but the bass of channel 3" in run("track", "b.m4a", "--array", "uca:6:0.05").stderr
+    shell(encode)
+    said = run("track", encode.split()[-1], "--array", "uca:6:0.05").stderr
+    assert "all but the bass of channel 3" in said
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,9 @@ def test_a_pipe_that_gives_no_audio_leaves_the_earlier_output(refused):
     Path("live.csv").write_text("yesterday")
     with on_stdin(b"") as stdin:
         refused("track", stdin, *UCA, "--out", "live.csv")
+    for content in (b"", Path("day1/take.wav").read_bytes()):  # no audio, and a header
+        with on_stdin(content) as stdin:
+            refused("track", stdin, *UCA, "--format", "s16le", "--rate", 16000, "--out", "live.csv")
     assert Path("live.csv").read_text() == "yesterday"
 
 

@@ -7,7 +7,8 @@ import pytest
 from signals import RATE, active, gap_deg, talk
 from stages import make_setup
 
-from talktrack import InputError, Settings, Tracker
+import talktrack
+from talktrack import InputError, Settings, Tracker, demo
 from talktrack.formats.documents import Document
 from talktrack.messages import ACTIVE, FILTER, NO_CANDIDATES, Activity, Step
 from talktrack.tracking.bearings import calibrate, find_bearings
@@ -128,3 +129,10 @@ def test_a_voice_model_decides_who_speaks(circle, meeting):
 
     assert set(speakers().values()) == {1, 2}
     assert set(speakers(voices=OnePerson()).values()) == {1}
+
+
+def test_a_voice_model_reaches_the_clustering_of_a_whole_recording():
+    array = talktrack.load_array(demo.ARRAY)
+    usual = talktrack.diarize(demo.AUDIO, array)
+    alike = talktrack.diarize(demo.AUDIO, array, voices=OnePerson())
+    assert len(alike.speakers) < len(usual.speakers) == 3

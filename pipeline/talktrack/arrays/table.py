@@ -17,6 +17,7 @@ _AXIS = re.compile(
 )
 _UNIT_WORDS = {"milli": "mm", "centi": "cm", "met": "m", "inch": "in"}
 _CHANNEL = re.compile(r"([a-z]+[ _])?ch(an(nel)?)?([ _]?(no|nr|num(ber)?|index|id))?\W*")
+_UNIT_COLUMN = re.compile(r"units?|\W*(mm|cm|inch(es)?)\W*")
 _NO_HEIGHT = re.compile("serial|gain|sensitivity|angle|azimuth|radius")
 _HASH_LABEL = re.compile(r"#\d\d?")
 _SPREADSHEET_ERROR = re.compile(r"#([a-z/0]+[!?]|n/a)")
@@ -40,11 +41,11 @@ def read_table(text: str) -> dict[str, object]:
     text = re.sub(r"(?<=\d)[ \t]+# .*", "", text.lower())  # a comment after the numbers
     text = re.sub(r"(?<=[xyzt]) (?=[(\[])|(?<=^#) (?=[a-z])", "", text, flags=re.M)  # one word
     rows, separator = read_rows(text, _is_position)
-    header = next((row for row in rows if {"x", "y"} <= set(_axes_named(row.cells))), None)
+    header = _find_header(rows)
     rows = _without_comments(rows)
     if header:
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
-    titles = next((n for n, row in enumerate(rows) if not _is_title(row)), len(rows))
+    titles = next((n for n, row in enumerate(rows) if not _is_title(row, header)), len(rows))
     if not (body := rows[titles:]):
         raise ValueError("it has no positions")
     layout = _named_layout(header) if header else _bare_layout(body)
@@ -52,6 +53,8 @@ def read_table(text: str) -> dict[str, object]:
         raise ValueError(ambiguity)
     if titles and not header and _looks_like_header(rows[titles - 1], body[0], separator):
         raise ValueError(f"line {rows[titles - 1].line} looks like a header, but names no x and y")
+    if titles and not header and _looks_like_position(rows[titles - 1], body[0]):
+        _position_m(rows[titles - 1], layout)  # says which number is mistyped
     values: dict[str, object] = {"microphones": [_position_m(row, layout) for row in body]}
     if layout.channel is not None:
         values["channels"] = [_channel(row, layout.channel) for row in body]
@@ -66,8 +69,31 @@ def _is_position(row: Row) -> bool:
     return len(_number_columns(row)) > 1 and not any(map(_RUN_OF_NUMBERS.fullmatch, row.cells))
 
 
-def _is_title(row: Row) -> bool:
+def _is_title(row: Row, header: Row | None) -> bool:
+    """Below a header only a rule is one: a microphone with a mistyped number must not vanish."""
+    if header:
+        return not re.search(r"\w", "".join(row.cells))
     return _number_columns(row)[:1] != [0] and not _is_position(row)
+
+
+def _find_header(rows: list[Row]) -> Row | None:
+    """A comment is one only above the positions, and if it has no more words than they have."""
+    positions = (row for row in rows if len(_number_columns(row)) >= max(len(row.cells) - 1, 2))
+    first = next((row for row in positions if not row.cells[0].startswith("#")), None)
+    for row in (row for row in rows if {"x", "y"} <= set(_axes_named(row.cells))):
+        is_late = first and first.line < row.line
+        if not row.cells[0].startswith("#"):
+            if is_late:
+                raise ValueError(f"line {row.line} is a header, but positions stand above it")
+            return row
+        if not (is_late or (first and len(row.cells) > len(first.cells))):
+            return row
+    return None
+
+
+def _looks_like_position(title: Row, first: Row) -> bool:
+    has_decimals = any(re.fullmatch(r"\W?\w[.,]\w+", cell) for cell in title.cells)
+    return has_decimals and len(title.cells) == len(first.cells)
 
 
 def _looks_like_header(title: Row, first: Row, separator: str) -> bool:
@@ -109,6 +135,10 @@ def _named_layout(header: Row) -> _Layout:
             if (axis := match[1].replace("height", "z")) in axes:
                 raise ValueError(f"line {header.line} has two columns of {axis}: keep one")
             axes[axis] = column, _unit(match[2] or "m", header.line)
+    units = {unit for _, unit in axes.values()}
+    has_no_unit = any(match and not match[2] for match in map(_AXIS.fullmatch, names))
+    if (has_no_unit and units != {"m"}) or any(map(_UNIT_COLUMN.fullmatch, names)):
+        raise ValueError(f"line {header.line}: give the unit beside each axis, as in x (mm)")
     channels = [column for column, name in enumerate(names) if _CHANNEL.fullmatch(name)]
     if len(channels) > 1:
         raise ValueError(f"line {header.line} has two columns of channels: keep one")

@@ -1,6 +1,6 @@
-"""The order in which encoders of Vorbis and Opus store the channels that they were given.
+"""The order in which encoders of Vorbis, Opus and ALAC store the channels that they were given.
 
-Both formats put surround channels in another order than WAV does, and FFmpeg's decoders put them
+These formats put surround channels in another order than WAV does, and FFmpeg's decoders put them
 back. That is right only if the encoder moved them, and not every encoder does.
 """
 
@@ -23,7 +23,14 @@ def channel_order(stream: av.AudioStream) -> Sequence[int] | None:
     decoder = stream.codec_context
     tags = {name.lower(): text.lower() for name, text in stream.metadata.items()}
     encoder = tags.get("encoder", "")
+    container = stream.container
+    if decoder.name == "alac" and container.format.name == "caf" and decoder.channels > 2:
+        # libsndfile moves no channel and Apple's encoder does. Only FFmpeg names itself.
+        return () if "encoder" in container.metadata else None
     if decoder.name == "opus":
+        is_surround = decoder.channels in _VORBIS_ORDER and "channels" not in decoder.layout.name
+        if is_surround and not encoder.startswith(("lav", "opusenc")):  # libsndfile, or another
+            return None
         # FFmpeg's encoder mixes up 5 and 7 channels, unless it is given -mapping_family 255.
         is_mixed_up = encoder.startswith("lavc") and decoder.layout.name in ("5.0", "6.1")
         return None if is_mixed_up else ()
@@ -34,4 +41,4 @@ def channel_order(stream: av.AudioStream) -> Sequence[int] | None:
     # sox moves no channel and oggenc does. Neither names itself, and both copy their input's tags,
     # but sox leaves no file without a tag.
     is_from_ffmpeg = encoder.startswith("lavc") and "vorbis" in encoder
-    return () if is_from_ffmpeg or not tags or stream.container.format.name != "ogg" else None
+    return () if is_from_ffmpeg or not tags or container.format.name != "ogg" else None

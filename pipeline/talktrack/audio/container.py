@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
@@ -24,16 +24,19 @@ _LONGEST_GAP_S, _LONGEST_OVERLAP_S = 3600.0, 0.5
 """A time stamp that jumps further forward or back belongs to a clock that was set anew."""
 _WARM_UP_S = 1.0
 """A seek decodes from this much earlier, since each packet depends on those before it."""
-_STATING_LENGTH = ("mov", "matroska")
-"""The formats whose stated length is no estimate, so that a shorter file is cut off."""
+_STATING_LENGTH = {"mov", "matroska"}
+"""The formats whose stated length is no estimate, so that a shorter input is cut off."""
+_STATING_LENGTH_IN_FILES = {"aiff", "au", "nistsphere", "wav", "wv"}
+"""In a pipe, their writers state a placeholder."""
 _CUT_TOLERANCE_S = 1.0
-_MOST_TRAILING_BYTES = 2**20
+_TRAILER_BYTES, _TRAILER_SHARE = 2**17, 0.02
+"""An index or tags after the last packet take at most this much, plus this share of the input."""
 _CUTTING_LFE = ("aac", "ac3", "eac3")
-"""These keep only the lowest frequencies of the channel for low-frequency effects."""
+"""These, and opusenc, keep only the bass of the channel for low-frequency effects."""
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 """These stand between joined MP3 files, and are no damage."""
 _UNKNOWN = (
-    "is not audio that can be read, or ends inside its header. "
+    "is not audio that can be read, or ends inside its header or before its index. "
     "For headerless PCM, give its --format and --rate"
 )
 _UNPIPED = ". MP4, M4A and MOV must be given as files"
@@ -75,10 +78,12 @@ class _Pipe:
     """A pipe's bytes as they come."""
 
     def __init__(self, stream: ByteStream) -> None:
-        self._stream = stream
+        self._stream, self.bytes_read = stream, 0
 
     def read(self, size: int) -> bytes:
-        return self._stream.read(min(size, io.DEFAULT_BUFFER_SIZE))
+        data = self._stream.read(min(size, io.DEFAULT_BUFFER_SIZE))
+        self.bytes_read += len(data)
+        return data
 
 
 class Container(Sound):
@@ -98,6 +103,8 @@ class Container(Sound):
             raise self._unknown()
         self._codec, self._has_known_order = decoder.name, first.order is not None
         self._channel_names = [channel.name for channel in decoder.layout.channels]
+        is_from_opusenc = first.coded.stream.metadata.get("ENCODER", "").startswith("opusenc")
+        self._cuts_lfe = self._codec in _CUTTING_LFE or is_from_opusenc
         self._blocks = self._decode(chain([first], self._open_packets), 0)
         self._held = np.zeros((0, self.channels), np.float32)
 
@@ -109,14 +116,14 @@ class Container(Sound):
         return round(self.sample_rate * max(packet.end_s for packet in self._packets()))
 
     def check_channels(self) -> None:
-        if self._codec in _CUTTING_LFE and "LFE" in self._channel_names:
+        if self._cuts_lfe and "LFE" in self._channel_names:
             fault = "has lost all but the bass of channel %d, which %s took for a subwoofer's"
             self._warn(fault, self._channel_names.index("LFE"), self._codec.upper())
         if not self._has_known_order:
             raise InputError(
                 f"{self.name} does not tell the order of its {self.channels} channels, which "
-                f"encoders of {self._codec.title()} store in different ways: give WAV or FLAC. "
-                "Convert a file from sox with sox, and one from oggenc with oggdec"
+                f"encoders of {self._codec.upper()} store in different ways: give WAV or FLAC. "
+                "Convert it with what wrote it: sox, libsndfile, or oggenc's oggdec"
             )
 
     def close(self) -> None:
@@ -148,16 +155,27 @@ class Container(Sound):
             ):
                 stream = self._audio_stream(container)
                 order, shift_s = channel_order(stream), end_s - (container.start_time or 0) / 1e6
-                self._stated_s = end_s + _stated_length_s(container, stream)
-                tick_s = float(stream.time_base or 0)
-                for packet in container.demux(stream):
+                self._stated_s = end_s + _stated_length_s(container, stream, self.is_stream)
+                tick_s, packets_end = float(stream.time_base or 0), 0
+                for packet in container.demux():
+                    packets_end = max(packets_end, (packet.pos or 0) + packet.size)
+                    if packet.stream is not stream:
+                        continue
                     if packet.size:
                         start_s = end_s if packet.pts is None else packet.pts * tick_s + shift_s
                         if not -_LONGEST_OVERLAP_S < start_s - end_s < _LONGEST_GAP_S:
                             shift_s, start_s = shift_s + end_s - start_s, end_s
                         end_s = start_s + (packet.duration or 0) * tick_s
-                    yield _Packet(packet, shift_s, end_s, order)
-        if self.is_stream and len(self._stream.read(_MOST_TRAILING_BYTES)) == _MOST_TRAILING_BYTES:
+                    yield _Packet(cast("av.Packet[av.AudioStream]", packet), shift_s, end_s, order)
+                if self.is_stream or not container.format.name.startswith("mov"):  # a large index
+                    self._require_end(file, len(span), packets_end)
+
+    def _require_end(self, file: _Part | _Pipe, size: int, packets_end: int) -> None:
+        """FFmpeg passes over another file that follows the audio."""
+        most_bytes = _TRAILER_BYTES + round(_TRAILER_SHARE * packets_end)
+        if isinstance(file, _Pipe):
+            size = file.bytes_read + len(self._stream.read(most_bytes + 1))
+        if packets_end and size - packets_end > most_bytes:
             raise InputError(f"{self.name} goes on after its audio ends: give joined files singly")
 
     def _audio_stream(self, container: av.container.InputContainer) -> av.AudioStream:
@@ -204,7 +222,8 @@ class Container(Sound):
             return packet.coded.decode()
         except av.FFmpegError:
             if is_warm and not bytes(packet.coded).startswith(_TAGS):
-                self._warn("is damaged at %.1f s: what cannot be decoded is left out", packet.end_s)
+                fault = "is damaged at %.1f s: that part is left out, and later times may be early"
+                self._warn(fault, packet.end_s)
             return []
 
     def _silence(self, samples: int) -> Iterator[Floats]:
@@ -260,9 +279,16 @@ class _Converter:
         return samples[:, self._order] if self._order else samples
 
 
-def _stated_length_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:
+def _stated_length_s(
+    container: av.container.InputContainer, stream: av.AudioStream, is_pipe: bool
+) -> float:
     """0 where it is not known. A video may last longer than its sound."""
-    if not container.format.name.startswith(_STATING_LENGTH):
+    kind = container.format.name.split(",")[0]
+    stated_bytes = (container.duration or 0) / 1e6 * (stream.bit_rate or 0) / 8
+    # An MP3's length is estimated from its size, unless a header counts its frames.
+    is_cut_mp3 = kind == "mp3" and not is_pipe and (container.size or 0) < 0.99 * stated_bytes
+    exact = _STATING_LENGTH if is_pipe else _STATING_LENGTH | _STATING_LENGTH_IN_FILES
+    if not (kind in exact or is_cut_mp3):
         return 0.0
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from talktrack.audio import signatures
 from talktrack.audio.byte_stream import ByteStream
-from talktrack.audio.flac import Flac
 from talktrack.audio.folders import STDIN
 from talktrack.audio.pcm import RAW_ENDINGS, RawFormat
 from talktrack.audio.riff import read_header
+from talktrack.audio.sndfile import SndFile
 from talktrack.audio.sound import Sound
 from talktrack.audio.uncompressed import RawSound, WavFile, WavStream
 from talktrack.errors import InputError, reading
@@ -40,11 +40,14 @@ def _reader(stream: ByteStream, path: Path, raw: RawFormat | None) -> Sound:
             )
     if header := read_header(stream):
         return (WavStream if stream.is_pipe else WavFile)(stream, header)
-    if stream.is_pipe and signatures.CAF.match(start):  # libsndfile repeats its header as audio
-        raise InputError(f"{stream.name} is CAF, which a pipe cannot take: send WAV")
+    is_rifx = signatures.RIFX.match(start)
+    if stream.is_pipe and (is_rifx or signatures.CAF.match(start)):  # CAF's header comes twice
+        raise InputError(f"{stream.name} is CAF or RIFX, which a pipe cannot take: send WAV")
     parts = [] if stream.is_pipe else signatures.joined_parts(stream)
-    if len(parts) == 1 and signatures.FLAC.match(start):
-        return Flac(stream)
+    if is_rifx and len(parts) > 1:
+        raise InputError(f"{stream.name} is several files, one after the other: give them singly")
+    if len(parts) == 1 and (is_rifx or signatures.FLAC.match(start)):
+        return SndFile(stream)
 
     from talktrack.audio.container import Container  # FFmpeg's libraries take time and memory
 

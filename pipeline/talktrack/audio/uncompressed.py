@@ -73,11 +73,12 @@ class _Wav(_Pcm):
         after = self._stream.peek(LOOK_BYTES)
         if len(after) < self._header.layout.alignment:
             return True
-        if not (self._header.is_metadata(after, *most_bytes) or signatures.RIFF.search(after)):
+        is_metadata = self._header.is_metadata(after, *most_bytes)
+        if not (is_metadata or signatures.has_header(after)):
             return False
-        if signatures.RIFF.search(self._stream.peek(_METADATA_BYTES)):
+        if not is_metadata or signatures.RIFF.search(self._stream.peek(_METADATA_BYTES)):
             raise InputError(
-                f"{self.name} is several WAV files, one after the other: give them singly, "
+                f"{self.name} is several files, one after the other: give them singly, "
                 "or join them with  sox A.wav B.wav BOTH.wav"
             )
         return True

@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -155,7 +156,11 @@ class Tracking:
             recording = stack.enter_context(talktrack.Recording(source, self.array, self.raw))
             tracker = talktrack.Tracker(self.array, recording.sample_rate, self.settings)
             is_live = is_stream(source)
-            if is_live:  # its rows can never be made again, so they are kept as they come
+            blocks = recording.blocks(_STREAM_BLOCK_S if is_live else _FILE_BLOCK_S)
+            if is_live and table:  # its rows can never be made again, so they are kept as they come
+                if (first := next(blocks, None)) is None:
+                    raise InputError(f"{batch.input_name(source)} ended before any audio came")
+                blocks = chain([first], blocks)
                 table = drafts.publish_first()
                 stack.enter_context(writing(table))
             file = stack.enter_context(text_output(table))
@@ -165,7 +170,7 @@ class Tracking:
             advance = stack.enter_context(progress_bar(batch.input_name(source), total_s, shown))
             file.write(header)
             session = Session(tracker, write)
-            for block in recording.blocks(_STREAM_BLOCK_S if is_live else _FILE_BLOCK_S):
+            for block in blocks:
                 session.process(block)
                 advance(len(block) / recording.sample_rate)
                 end_s += len(block) / recording.sample_rate

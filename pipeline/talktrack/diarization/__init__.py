@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.arrays.presets import load_array
@@ -13,6 +14,8 @@ from talktrack.diarization.result import Diarization
 from talktrack.diarization.tracks import diarize_tracks
 from talktrack.errors import InputError, reading
 from talktrack.settings import Settings
+from talktrack.speakers.model import load_model
+from talktrack.speakers.voices import VoiceModel
 
 MOST_SPEAKERS = 100
 
@@ -25,21 +28,24 @@ def diarize(
     *,
     raw: RawFormat | None = None,
     audio: SpeakerAudio | None = None,
+    voices: VoiceModel[Any] | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Diarization:
     """Without an array, the channels are mixed to one. `speakers` is their number, if known.
 
-    `raw` describes headerless PCM. With an array, `audio` is given each speaker's sound, and
-    `advance` each share of the work.
+    `raw` describes headerless PCM. With an array, `audio` is given each speaker's sound, `voices`
+    replaces the speaker model, and `advance` is given each share of the work.
     """
     if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
         raise InputError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
     settings = settings or Settings()
     if array:
         array = array if isinstance(array, MicrophoneArray) else load_array(array)
-        return diarize_tracks(
-            Recording(path, array, raw), array, settings, speakers, audio, advance
-        )
+        voices = voices or load_model(settings.speakers.model)
+        recording = Recording(path, array, raw)
+        return diarize_tracks(recording, array, settings, speakers, audio, advance, voices)
+    if voices:
+        raise InputError("voices needs an array: one channel has only the built-in model")
     with reading(path):
         is_folder = Path(path).is_dir()
     if is_folder:

@@ -14,10 +14,10 @@ from talktrack.session import Event, Session, SpeechReady
 from talktrack.settings import Settings
 from talktrack.settings.speakers import SpeakerSettings
 from talktrack.speakers.clustering import cluster, reassign
-from talktrack.speakers.model import load_model
 from talktrack.speakers.places import Habit, log_likelihood_ratios, nearness, overlap_log_odds
 from talktrack.speakers.segment import Segment
 from talktrack.speakers.turns import TurnLog
+from talktrack.speakers.voices import VoiceModel
 from talktrack.tracker import Tracker
 
 _START_LAG_S, _END_LAG_S = 0.1, 0.2
@@ -57,6 +57,7 @@ def diarize_tracks(
     speakers: int | None,
     audio: SpeakerAudio | None,
     advance: Callable[[float], None],
+    voices: VoiceModel[Any],
 ) -> Diarization:
     log, collector, duration_s = TurnLog(), _Collector(), 0.0
 
@@ -68,7 +69,7 @@ def diarize_tracks(
                 audio.keep(event.pieces)
 
     with recording:
-        tracker = Tracker(array, recording.sample_rate, settings, labeller=collector)
+        tracker = Tracker(array, recording.sample_rate, settings, voices=voices, labeller=collector)
         if not tracker.speakers:
             raise InputError("diarize needs speakers.enabled, and a tracker other than none")
         session, tracker.audio = Session(tracker, keep), audio is not None
@@ -78,14 +79,14 @@ def diarize_tracks(
             session.process(block)
     session.end_tracks(tracker.flush())
     tracker.warn_if_mute()
-    groups = group_segments(collector.segments, settings.speakers, None)
+    groups = group_segments(collector.segments, voices, settings.speakers, None)
     people = [
         group for group in groups if not all(segment.may_be_echo for segment in group)
     ] or groups
     groups = groups if len(people) < (speakers or 0) else people
     if speakers and speakers != len(groups):
         segments = sorted(chain(*groups), key=lambda segment: segment.start_s)
-        groups = group_segments(segments, settings.speakers, speakers)
+        groups = group_segments(segments, voices, settings.speakers, speakers)
     merged = {segment.speaker_id: n for n, group in enumerate(groups, 1) for segment in group}
     turns = [
         _without_lag(turn, duration_s)._replace(speaker_id=merged[turn.speaker_id])
@@ -105,7 +106,10 @@ def _without_lag(turn: Turn, duration_s: float) -> Turn:
 
 
 def group_segments(
-    segments: list[Segment], settings: SpeakerSettings, speakers: int | None
+    segments: list[Segment],
+    voices: VoiceModel[Any],
+    settings: SpeakerSettings,
+    speakers: int | None,
 ) -> list[list[Segment]]:
     """By speaker, as they first speak. A segment with no voice in it is nobody's."""
     segments = [segment for segment in segments if segment.voice]
@@ -134,7 +138,6 @@ def group_segments(
         return (by_place + by_overlap + _JOINING_LOG_ODDS) / settings.voice_weight
 
     chunks: list[Any] = [segment.voice for segment in segments]
-    model = load_model(settings.model)
-    groups = cluster(chunks, model, settings.cluster_log_odds, speakers, evidence)
-    groups = reassign(chunks, groups, model, evidence)
+    groups = cluster(chunks, voices, settings.cluster_log_odds, speakers, evidence)
+    groups = reassign(chunks, groups, voices, evidence)
     return [[segments[member] for member in group] for group in groups]

@@ -55,7 +55,7 @@ class Acoustics:
         rng: np.random.Generator,
         received: Floats,
     ) -> None:
-        """Add to `heard`, (samples, microphones), a source at `positions_m[i]` at time i·STEP_S."""
+        """Add a source to `received`, (samples, microphones). At i·STEP_S it is at point i."""
         step = STEP_S * self._sample_rate
         places = _SAME_PLACE_M * np.round(positions_m / _SAME_PLACE_M)
         moves = np.flatnonzero(np.diff(places, axis=0).any(axis=1)) + 1
@@ -115,7 +115,7 @@ class Acoustics:
 
 
 def _add_convolved(received: Floats, start: int, signal: Floats, response: Floats) -> None:
-    """From the sample `start` on. What falls outside `heard` is dropped."""
+    """From the sample `start` on. What falls outside `received` is dropped."""
     for offset in range(0, len(signal), _PIECE):
         piece = scipy.signal.oaconvolve(signal[offset : offset + _PIECE, None], response, axes=0)
         at = start + offset

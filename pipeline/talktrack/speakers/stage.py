@@ -58,12 +58,12 @@ class SpeakerStage:
         self._first_batch = _FIRST_BATCH_S / setup.framing.hop_s
         self._last_batch = min(_LAST_BATCH_S / setup.framing.hop_s, KEPT_FRAMES - 2 * CONTEXT - 1)
 
-    def separate(self, sound: AudioFrame, filters: Records, step: Step) -> None:
+    def separate(self, audio_frame: AudioFrame, filters: Records, step: Step) -> None:
         if not (beams := step.beams):
             for slot in step.born:
                 self._beamformer.start(slot)
-            beams = self._beamformer.steer(sound.spectrum, filters)
-        self.separator.separate(sound, filters, beams.owned)
+            beams = self._beamformer.steer(audio_frame.spectrum, filters)
+        self.separator.separate(audio_frame, filters, beams.owned)
 
     def label(self, frame: Frame, audio: bool) -> Frame:
         """The frame with its tracks' speakers and, with `audio`, their sound."""

@@ -1,4 +1,4 @@
-"""A FLAC file, read by libsndfile."""
+"""Files that libsndfile reads: FLAC, and big-endian WAV, whose bytes FFmpeg does not swap."""
 
 import os
 from contextlib import suppress
@@ -23,16 +23,15 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-class Flac(Sound):
-    """A FLAC file, which may be cut off or unfinished."""
-
-    _may_be_float = False
+class SndFile(Sound):
+    """A file in libsndfile's hands. It may be cut off or unfinished."""
 
     def __init__(self, stream: ByteStream) -> None:
         super().__init__(stream)
         with self._open() as decoder:
             self.sample_rate, self.channels = decoder.samplerate, decoder.channels
             self._length: int = decoder.frames
+            self._may_be_float = decoder.format != "FLAC"
             self.is_cut = not _reaches_end(decoder)
         if self.is_cut:
             stated, self._length = self._length, self._count_samples()
