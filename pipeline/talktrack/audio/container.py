@@ -284,7 +284,7 @@ def _stated_length_s(
 ) -> float:
     """0 where it is not known. A video may last longer than its sound."""
     kind = container.format.name.split(",")[0]
-    stated_bytes = (container.duration or 0) / 1e6 * (stream.bit_rate or 0) / 8
+    stated_bytes = (container.duration or 0) / 1e6 * (stream.codec_context.bit_rate or 0) / 8
     # An MP3's length is estimated from its size, unless a header counts its frames.
     is_cut_mp3 = kind == "mp3" and not is_pipe and (container.size or 0) < 0.99 * stated_bytes
     exact = _STATING_LENGTH if is_pipe else _STATING_LENGTH | _STATING_LENGTH_IN_FILES
