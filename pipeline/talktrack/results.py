@@ -27,6 +27,8 @@ class Track(NamedTuple):
     """The talker's recent power, above the noise floor."""
     confidence: float
     """From 0 to 1: how sure it is that someone is speaking there."""
+    elevation_std_deg: float | None = None
+    """None where the elevation is."""
 
     def spoken_by(self, speaker_id: int | None) -> "Track":
         """As `_replace`, in a third of the time."""

@@ -75,12 +75,34 @@ def test_every_measure_on_a_case_worked_by_hand(score, case):
         "anomaly_pct": 100 * 50 / 550,
         "azimuth_rmse_deg": np.sqrt((500 * 3**2 + 50 * 89**2) / 550),
         "elevation_rmse_deg": np.sqrt(500 * 4**2 / 550),
+        "elevation_bias_deg": 4,
         "ospa_deg": (200 * 3 + 300 * (3 + 20) / 2) / 500,
     }
     right, wrong = (np.degrees(np.arccos(unit(179, 10) @ unit(*a))) for a in ((-178, 14), (90, 10)))
     expected["doa_rmse_deg"] = np.sqrt((500 * right**2 + 50 * wrong**2) / 550)
     measured = score(*case, "--collar", 0)
     assert {name: measured[name] for name in expected} == pytest.approx(expected, abs=0.01)
+
+
+def test_the_elevation_s_bias_and_coverage(score, case):
+    """The claims are 3° low for 6 s and then 20° high. Those of the first second state no σ."""
+    truth, tracks = case
+    assert score(truth, tracks)["elevation_within_2_std_pct"] is None
+    rows = [f"{t:.2f},1,179,{7 if t < 6 else 30},1,{'2' * int(t >= 1)}\n" for t in TIMES_S]
+    tracks.write_text(HEADER.replace("\n", ",elevation_std_deg\n") + "".join(rows))
+    measured = score(truth, tracks, "--collar", 0)
+    assert measured["elevation_bias_deg"] == -3
+    assert measured["elevation_within_2_std_pct"] == pytest.approx(100 * 250 / 450, abs=0.01)
+
+
+def test_only_a_flat_array_folds_a_talker_below_it_upward(circle):
+    azimuth_deg, elevation_deg = np.array([[[40.0, -100, 7]], [[-20, 30, np.nan]]])
+    truth = Truth(("A", "B", "C"), azimuth_deg, elevation_deg, np.ones((1, 3), bool))
+    heard = truth.folded_for(circle)
+    np.testing.assert_allclose(heard.azimuth_deg, azimuth_deg)
+    np.testing.assert_allclose(heard.elevation_deg, [[20, 30, np.nan]])
+    solid = MicrophoneArray(microphones=[*circle.microphones, (0, 0, 0.1)])
+    assert truth.folded_for(solid) is truth
 
 
 def test_confusion_in_hindsight_and_live(score, case):

@@ -63,6 +63,17 @@ def test_the_changes_of_turns_add_up_to_the_turns(events):
     assert sorted(told.values()) == sorted(log.turns) != []
 
 
+def test_the_columns_of_0_2_0_keep_their_places(events):
+    assert CSV_HEADER == (
+        "time_s,track_id,azimuth_deg,elevation_deg,azimuth_std_deg,active,speaker_id,level_db,"
+        "confidence,talker_count,elevation_std_deg\n"
+    )
+    frame = frames_of(events)[100]
+    values = row(frame, track := frame.tracks[0])
+    assert values == track._asdict() | {"time_s": frame.time_s, "talker_count": frame.talker_count}
+    assert 0 < track.elevation_std_deg < 45
+
+
 def test_the_table_is_what_the_csv_module_writes(events):
     frames = frames_of(events)
     frames.append(

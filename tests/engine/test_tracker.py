@@ -71,6 +71,7 @@ def test_a_line_or_an_upright_plane_reports_one_side(microphones, spoken_deg, re
     assert gap_deg(azimuths(frames), reported_deg).max() < 2
     assert {track.track_id for track in active(frames)} == {1}
     assert (frames[-1].tracks[0].elevation_deg is None) == (microphones is not UPRIGHT)
+    assert (frames[-1].tracks[0].elevation_std_deg is None) == (microphones is not UPRIGHT)
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 44100, 48000, 96000])

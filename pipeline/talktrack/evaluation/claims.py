@@ -19,11 +19,14 @@ ROW = np.dtype(
         ("azimuth_deg", "f8"),
         ("elevation_deg", "f8"),
         ("azimuth_std_deg", "f8"),
+        ("elevation_std_deg", "f8"),
         ("active", "?"),
         ("speaker_id", "i8"),  # -1 where none is known
     ]
 )
 """One track at one time, as a tracker claims it."""
+_ANGLES = ["azimuth_deg", "elevation_deg", "azimuth_std_deg", "elevation_std_deg"]
+"""The fields that are NaN where they are not known."""
 _of_track = attrgetter(*(name for name in ROW.names or () if name not in ("time_s", "speaker_id")))
 MOST_TRACKS = 64
 """The most tracks that a table may have at one time."""
@@ -51,7 +54,7 @@ def read_rows(path: Path, offset_s: float = 0.0) -> Records:
     rows["track_id"] = np.array(list(map(int, ids)), int)[tracks] if numbered else 1 + tracks
     names, speakers = table.labels("speaker_id")
     rows["speaker_id"] = speakers - ("" in names)  # the empty text sorts first
-    for column in ("azimuth_deg", "elevation_deg", "azimuth_std_deg"):
+    for column in _ANGLES:
         rows[column] = table.numbers(column, optional=True)
     if (unplaced := rows["active"] & np.isnan(rows["azimuth_deg"])).any():
         raise table.fault(int(unplaced.argmax()), "an active track needs an azimuth_deg")
@@ -69,7 +72,7 @@ def in_force(rows: Records, times_s: Floats) -> Records:
         raise InputError(f"there are {counts.max()} tracks at once, and the limit is {MOST_TRACKS}")
     claims = np.zeros((len(times_s), counts.max(initial=1)), ROW)
     claims[["track_id", "speaker_id"]] = -1
-    claims[["azimuth_deg", "elevation_deg", "azimuth_std_deg"]] = np.nan
+    claims[_ANGLES] = np.nan
     if len(rows):
         steps_s = np.diff(frames_s)
         hold_s = _HOLD_STEPS * np.median(steps_s) if len(steps_s) else TICK_S

@@ -61,6 +61,7 @@ def _count_errors(m: Matching) -> Tally:
     talker, tick = np.nonzero((m.found & m.required).T)
     place = m.place[tick, talker]
     claims, errors_deg = m.claims[tick, place], m.errors_deg[tick, talker, place]
+    elevation_errors_deg = claims["elevation_deg"] - m.truth.elevation_deg[tick, talker]
     same_stretch = (np.diff(talker) == 0) & (np.diff(m.stretch[tick, talker]) == 0)
     # Where someone's place is not known, a spare claim may be theirs.
     judged = np.isfinite(m.truth.azimuth_deg).all(axis=1)
@@ -75,10 +76,13 @@ def _count_errors(m: Matching) -> Tally:
         "overlap_found": (overlap & (m.found | ~m.required).all(axis=1)).sum(),
         "stated": np.isfinite(claims["azimuth_std_deg"]).sum(),
         "covered": (np.abs(errors_deg) <= 2 * claims["azimuth_std_deg"]).sum(),
+        "elevation_stated": np.isfinite(elevation_errors_deg + claims["elevation_std_deg"]).sum(),
+        "elevation_covered": (abs(elevation_errors_deg) <= 2 * claims["elevation_std_deg"]).sum(),
         "confused": _count_confused(talker, _people(claims, m.claims[m.claims["active"]])),
         "confused_live": _count_confused(talker, claims["speaker_id"]),
     }
-    return Tally(Counter({name: int(n) for name, n in counts.items()}), {"gated": errors_deg})
+    samples = {"gated": errors_deg, "gated_elevation": elevation_errors_deg}
+    return Tally(Counter({name: int(n) for name, n in counts.items()}), samples)
 
 
 def _people(claims: Records, history: Records) -> Integers:
@@ -178,6 +182,9 @@ def figures(result: Tally) -> dict[str, Any]:
     def mean(values: Floats) -> float:
         return float(values.mean()) if len(values) else math.nan
 
+    def median(name: str) -> float:
+        return float(np.median(samples[name])) if len(samples[name]) else math.nan
+
     def rms(name: str) -> float:
         return math.sqrt(mean(samples.get(name, none) ** 2))
 
@@ -192,11 +199,13 @@ def figures(result: Tally) -> dict[str, Any]:
         "confusion_pct": percent(counts["confused"], found),
         "live_confusion_pct": percent(counts["confused_live"], found),
         "rmse_deg": rms("gated"),
-        "onset_ms": 1000 * float(np.median(samples["onsets"]))
-        if len(samples["onsets"])
-        else math.nan,
+        "onset_ms": 1000 * median("onsets"),
         "short_turns_pct": percent(counts["short_found"], counts["short"]),
         "within_2_std_pct": percent(counts["covered"], counts["stated"]),
+        "elevation_bias_deg": median("gated_elevation"),
+        "elevation_within_2_std_pct": percent(
+            counts["elevation_covered"], counts["elevation_stated"]
+        ),
         "ospa_deg": mean(samples.get("ospa", none)),
         **_speaker_class(
             result.samples.get("azimuth", none), result.samples.get("elevation", none)

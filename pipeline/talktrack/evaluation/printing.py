@@ -17,6 +17,10 @@ GROUPS = {
         "within_2_std_pct": "in 2σ %",
         "ospa_deg": "OSPA °",
     },
+    "Elevation, of the claims that are paired with a talker": {
+        "elevation_bias_deg": "el bias °",
+        "elevation_within_2_std_pct": "el in 2σ %",
+    },
     "Identity": {
         "switches": "switches",
         "confusion_pct": "confusion %",

@@ -45,20 +45,25 @@ class Truth:
         return len(self.speaking) * TICK_S
 
     def folded_for(self, array: MicrophoneArray) -> "Truth":
-        """A line hears only the angle from its axis, and an upright plane only its front side."""
-        if not array.faces_talkers:
-            return self
+        """A line hears only the angle from its axis, and a plane only its front or upper side."""
         angles = np.radians([self.azimuth_deg.ravel(), np.nan_to_num(self.elevation_deg.ravel())])
         toward = unit_vectors(angles.T).reshape(*self.speaking.shape, 3)
+        depth, elevation_deg = np.minimum(toward @ array.front, 0), self.elevation_deg
+        if not (array.faces_talkers or (depth < 0).any()):
+            return self
         if array.dimensions == 1:
             axis = np.cross(array.front, [0, 0, 1])
             along = (toward @ axis)[..., None]
             toward = along * axis + np.sqrt(np.maximum(1 - along**2, 0)) * array.front
         else:
-            toward -= 2 * np.minimum(toward @ array.front, 0)[..., None] * array.front
+            toward -= 2 * depth[..., None] * array.front
+            elevation_deg = np.where(np.isnan(elevation_deg), np.nan, angles_deg(toward)[1])
         note = "the array cannot tell its sides apart, so the truth is folded to what it can hear"
         return replace(
-            self, azimuth_deg=angles_deg(toward)[0], note=f"{self.note}; {note}".strip("; ")
+            self,
+            azimuth_deg=angles_deg(toward)[0],
+            elevation_deg=elevation_deg,
+            note=f"{self.note}; {note}".strip("; "),
         )
 
     def write_csv(self, file: TextIO) -> None:

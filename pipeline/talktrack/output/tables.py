@@ -5,12 +5,15 @@ from collections.abc import Iterable
 
 from talktrack.results import Frame, Track
 
-COLUMNS = ("time_s", *Track._fields, "talker_count")
+_SPLIT = Track._fields.index("elevation_std_deg")
+COLUMNS = ("time_s", *Track._fields[:_SPLIT], "talker_count", *Track._fields[_SPLIT:])
+"""New columns go last, so that a program which counts columns keeps working."""
 CSV_HEADER = ",".join(COLUMNS) + "\n"
 
 
 def row(frame: Frame, track: Track) -> dict[str, object]:
-    return dict(zip(COLUMNS, (frame.time_s, *track, frame.talker_count), strict=True))
+    values = frame.time_s, *track[:_SPLIT], frame.talker_count, *track[_SPLIT:]
+    return dict(zip(COLUMNS, values, strict=True))
 
 
 def json_lines(frames: Iterable[Frame]) -> str:
@@ -35,7 +38,7 @@ def csv_lines(frames: Iterable[Frame]) -> str:
         [
             f"{frame.time_s},{t.track_id},{text[t.azimuth_deg]},{text[t.elevation_deg]},"
             f"{text[t.azimuth_std_deg]},{'01'[t.active]},{t.speaker_id or ''},{text[t.level_db]},"
-            f"{text[t.confidence]},{text[frame.talker_count]}\n"
+            f"{text[t.confidence]},{text[frame.talker_count]},{text[t.elevation_std_deg]}\n"
             for frame in frames
             for t in frame.tracks
         ]

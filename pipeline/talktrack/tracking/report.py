@@ -10,7 +10,7 @@ from talktrack.results import Track, make_track
 from talktrack.tracking.bearings import Calibration, calibrate, find_bearings
 from talktrack.types import Floats, Records
 
-_Row = tuple[int, float, float | None, float, bool, None, float, float]
+_Row = tuple[int, float, float | None, float, bool, None, float, float, float | None]
 """The fields of a `Track`."""
 _LOUDEST = 1e12
 """Over the noise floor, which is next to nothing after digital silence."""
@@ -41,6 +41,11 @@ def _rounded(value: float, steps_per_unit: float) -> float:
 
 
 @kernel
+def _std_deg(variance: float) -> float:
+    return _rounded(math.degrees(math.sqrt(variance)), 100)
+
+
+@kernel
 def _is_ignored(azimuth_deg: float, sectors_deg: Floats) -> bool:
     """A sound in such a sector keeps its filter, so that its bins go to no other track."""
     ignored = False
@@ -66,11 +71,12 @@ def _rows(
                 int(bearing.track_id),
                 azimuth_deg if azimuth_deg > -180 else 180.0,
                 _rounded(math.degrees(bearing.elevation), 10) if has_elevation else None,
-                _rounded(math.degrees(math.sqrt(bearing.azimuth_var)), 100),
+                _std_deg(bearing.azimuth_var),
                 bool(bearing.active),
                 None,
                 _rounded(10 * math.log10(1 + min(bearing.level, _LOUDEST)), 10),
                 _rounded(bearing.confidence, 100),
+                _std_deg(bearing.elevation_var) if has_elevation else None,
             )
             rows.append(row)
     return rows

@@ -43,6 +43,8 @@ class Track(Record):
     """From 0 to 1: how sure it is that someone is speaking there."""
     talker_count: float
     """As in the track's frame."""
+    elevation_std_deg: float | None = None
+    """Null where the elevation is. A server of version 0.2.0 does not send it."""
 
 
 class Candidate(Record):
