@@ -91,9 +91,11 @@ def test_identical_hiss_is_copies_on_any_array(run, tmp_path, name, duration_s):
         assert "ground loop" not in result.stdout + result.stderr
 
 
-def test_a_loud_click_on_every_channel_is_no_steady_noise(circle, meeting):
+@pytest.mark.parametrize("start_s", [0, 3])
+def test_a_loud_click_on_every_channel_is_no_steady_noise(circle, meeting, start_s):
     audio = meeting[: 10 * RATE] * 0.003 / meeting.std()
-    audio[3 * RATE :][: RATE // 4] = with_hiss(audio[3 * RATE :][: RATE // 4], 0.25)
+    click = audio[start_s * RATE :][: RATE // 4]
+    click[:] = with_hiss(click, 0.25)
     assert not any(frame.faults for frame in Tracker(circle, RATE).process(audio))
 
 

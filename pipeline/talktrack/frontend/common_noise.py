@@ -115,10 +115,14 @@ def _smooth_powers(
             gap = row[k] - mean[k]
             rest[k] += part * (gap.real**2 + gap.imag**2)
     of_mean, of_rest, newest = recent[:bins], recent[bins:], np.float32(rate)
+    power = mean.real**2 + mean.imag**2
+    # A click at the stream's start meets no floor that would limit it, so it is dropped at its end.
+    if of_mean.sum() > _CLICK_RATIO * power.sum() and floors[:bins].sum() > power.sum():
+        newest = np.float32(1)
     for k in range(bins):
         of_rest[k] += newest * (rest[k] - of_rest[k])
         most = _CLICK_RATIO * max(floors[k], of_rest[k])
-        of_mean[k] += newest * (min(mean[k].real ** 2 + mean[k].imag ** 2, most) - of_mean[k])
+        of_mean[k] += newest * (min(power[k], most) - of_mean[k])
     return True
 
 
