@@ -8,9 +8,10 @@ from talktrack.arrays.geometry import MicrophoneArray
 from talktrack.checkup.clips import Clip
 from talktrack.frontend.setup import Setup
 from talktrack.frontend.steps import FrontEnd
-from talktrack.health.diagnosis import PROOF, Diagnosis, Findings, Kind, diagnose
+from talktrack.health.diagnosis import PROOF, Diagnosis, Findings, Kind, diagnose, with_noisy
 from talktrack.health.evidence import Examiner, joined
 from talktrack.health.fit import Arrivals, Fit
+from talktrack.health.noise import NoiseWatch
 from talktrack.health.onsets import OnsetPicker
 from talktrack.settings import Settings
 from talktrack.types import Floats, Integers
@@ -55,7 +56,13 @@ def analyze(clip: Clip, array: MicrophoneArray) -> Analysis:
     setup, count = Setup(array, clip.sample_rate, Settings()), len(array.microphones)
     picker, examiner, everyone = OnsetPicker(setup.framing), Examiner(setup), np.arange(count)
     parts, sounding, copied, has_common_noise = [], 0, 0, False
-    for frame in FrontEnd(setup).frames(clip.samples):
+    front_end, noise, noisy = FrontEnd(setup), NoiseWatch(setup), np.zeros(count, bool)
+    in_use = ~noisy
+    for time_s, transform in front_end.cut(clip.samples):
+        frame = front_end.process(time_s, transform, in_use)
+        if noise.observe(time_s, frame.recorded):  # noise hides the onsets until it is left out
+            noisy |= noise.noisy
+            in_use = ~noise.noisy
         has_common_noise = frame.has_common_noise
         if frame.recorded.any():
             sounding, copied = sounding + 1, copied + frame.are_copies
@@ -63,9 +70,10 @@ def analyze(clip: Clip, array: MicrophoneArray) -> Analysis:
             parts.append(examiner.examine([onset]))
     if copied > _COPIED_SHARE * sounding:
         return Analysis(array, {Kind.COPIED: tuple(range(count))}, everyone[:0], Arrivals.empty(0))
-    found = Diagnosis({}, everyone, Arrivals.empty(count))
+    found = Diagnosis({}, everyone[~noisy], Arrivals.empty(count - noisy.sum()))
     if parts:
-        found = diagnose(joined(parts), array.positions_m, np.ones(count, bool))
+        found = diagnose(joined(parts), array.positions_m, np.ones(count, bool), noisy)
+    found = found._replace(findings=with_noisy(found.findings, noisy))
     if has_common_noise and Kind.COPIED not in found.findings:  # it hides the delays
         found = Diagnosis({Kind.COMMON_NOISE: ()}, everyone, Arrivals.empty(count))
     return Analysis(array, *found, copied * setup.framing.hop_s)

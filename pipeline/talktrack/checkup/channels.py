@@ -26,7 +26,7 @@ _SYLLABLE_S, _STEADY_DB = 0.1, 4.0
 _QUIET_AND_LOUD = (0.2, 0.95)
 """Those moments, as quantiles."""
 _ROAR_RATIO, _ROAR_S = 10**1.5, 2
-"""A channel roars if it is 15 dB louder than any other, and than usual, in so many seconds."""
+"""One of two channels roars if it is 15 dB louder than the other, and than usual, for so long."""
 _RAW_ADVICE = (
     "Many arrays leave the factory with firmware that gives only processed sound: install the "
     "one that gives the raw microphones, and record all of the device's channels"
@@ -85,10 +85,8 @@ def check_channels(report: Report, clip: Clip, analysis: Analysis) -> None:
         report.say(Level.FAULT, Kind.COPIED, f"for {analysis.copied_s:.1f} s, {ALL_COPIES}")
     if Kind.COMMON_NOISE in analysis.findings:
         report.say(Level.FAULT, Kind.COMMON_NOISE, describe(Kind.COMMON_NOISE, ()))
-    roaring = _roaring(clip, analysis.channels[analysis.working])
-    if roaring:
-        text = "roar{s} at times, far over the others: look for a loose contact or a draught"
-        report.say(Level.FAULT, Kind.UNRELATED, inflect(text, roaring))
+    if roaring := _roaring_of_two(clip, analysis.channels[analysis.working]):
+        report.say(Level.FAULT, Kind.NOISY, describe(Kind.NOISY, roaring))
     if not (faults or is_partly_copied or roaring) and analysis.is_enough:
         report.say(Level.OK, "channels", f"all {len(analysis.channels)} microphones work")
     if UNUSABLE & faults.keys() and can_track(analysis):
@@ -96,6 +94,9 @@ def check_channels(report: Report, clip: Clip, analysis: Analysis) -> None:
         report.repair(changed(report.array, positions_m, analysis.channels[analysis.working]))
         rest = listed(sorted(analysis.channels[analysis.working]))
         report.say(Level.NOTE, "channels", f"meanwhile, tracking works with {rest}")
+    elif UNUSABLE & faults.keys() == {Kind.NOISY}:
+        text = "the other channels cannot tell the azimuth, so tracking goes on with the noise"
+        report.say(Level.NOTE, "channels", text)
     elif UNUSABLE & faults.keys():
         report.say(Level.FAULT, Kind.NO_AZIMUTH, describe(Kind.NO_AZIMUTH, ()))
 
@@ -105,14 +106,14 @@ def can_track(analysis: Analysis) -> bool:
     return analysis.array.resolves_azimuth(in_use)
 
 
-def _roaring(clip: Clip, channels: Integers) -> list[int]:
-    """A roar hides the onsets that would show it, so this goes by each second's levels."""
+def _roaring_of_two(clip: Clip, channels: Integers) -> list[int]:
+    """Two microphones cannot outvote one another, so this goes by how their levels change."""
     rate = clip.sample_rate
-    if len(channels) < 2 or len(clip.samples) < _ROAR_S * rate:
+    if len(channels) != 2 or len(clip.samples) < _ROAR_S * rate:
         return []
     starts = range(0, len(clip.samples) - rate + 1, rate)
     power = np.array([clip.samples[at : at + rate, channels].var(0, float) for at in starts])
-    over_others = (power + TINY) / (np.sort(power, axis=1)[:, -2:-1] + TINY)
+    over_others = (power + TINY) / (power[:, ::-1] + TINY)
     usual = np.maximum(np.quantile(over_others, 0.1, axis=0), 1)
     return sorted(channels[(over_others > _ROAR_RATIO * usual).sum(axis=0) >= _ROAR_S].tolist())
 
@@ -132,6 +133,6 @@ def _role(samples: Floats, microphone: Floats, rate: int) -> str:
     if loud < quiet * 10 ** (_STEADY_DB / 10):
         return "holds only noise: check its microphone and its wiring"
     return (
-        "has another sound than the microphones, as a loopback of the loudspeaker does: "
-        "use the device's raw channels"
+        "roars or crackles, or has another sound than the microphones, as a loopback of the "
+        "loudspeaker does: check its wiring, and use the device's raw channels"
     )

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from talktrack.frontend.common_noise import are_copies
 from talktrack.frontend.floor import SPANS, follow_floor, make_minima
@@ -15,6 +16,8 @@ from talktrack.types import Complexes, Floats, Records, record_type
 
 TINY = np.float32(1e-30)
 """Far below any recording's power: it keeps digital silence from 0/0 and from denormals."""
+_NEIGHBOURS = 2
+"""With so many bins on each side, one frame's power is about as steady as the recent power."""
 
 _PROGRESS = record_type(frames="i8", partial="i8", copied="?")
 """The frames learned from, how many more overlap digital silence, and whether the channels of
@@ -64,6 +67,8 @@ class Analyzer:
 
     def process(self, frame: AudioFrame) -> AudioFrame:
         if frame.in_use is not self._mask:
+            if (self._spectrum.in_use & ~frame.in_use).any():
+                self._forget_those_left_out(frame)
             self._spectrum.in_use[:] = self._mask = frame.in_use
         frame.spectrum, frame.levels, frame.alive = self._spectrum, self._levels, self._alive
         (frame.mean_bin_weight, frame.health_changed, frame.are_copies, frame.has_had_sound) = (
@@ -78,6 +83,21 @@ class Analyzer:
             )
         )
         return frame
+
+    def _forget_those_left_out(self, frame: AudioFrame) -> None:
+        """A loud one has pushed the others' levels down and the recent power up.
+
+        The floor is a minimum, so it follows the recent power down in the same frame.
+        """
+        in_use, levels, rates = frame.in_use, self._levels, self._rates
+        levels[:] = np.where(in_use, levels / levels[in_use].mean(), 1)
+        band = frame.transform[in_use, rates.first_bin :][:, : rates.band_bins]
+        power = np.mean(np.abs(band) ** 2 / levels[in_use, None], axis=0)
+        if power.any():
+            padded = np.pad(power, _NEIGHBOURS, "edge")
+            around = sliding_window_view(padded, 2 * _NEIGHBOURS + 1).mean(axis=1)
+            recent = self._recent[: rates.band_bins]
+            recent[:] = np.minimum(recent, around)
 
 
 @kernel

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     DEAD = "dead"
     COPIED = "copied"
     UNRELATED = "unrelated"
+    NOISY = "noisy"
     INVERTED = "inverted"
     UNSYNCHRONIZED = "unsynchronized"
     CLIPPED = "clipped"
@@ -44,7 +45,7 @@ _TESTS = {
     Kind.UNRELATED: channels.unrelated,
     Kind.INVERTED: channels.inverted,
 }
-UNUSABLE = frozenset({*_TESTS, Kind.UNSYNCHRONIZED})
+UNUSABLE = frozenset({*_TESTS, Kind.NOISY, Kind.UNSYNCHRONIZED})
 """The faults with which a channel does more harm than good."""
 
 
@@ -59,9 +60,29 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(
-    evidence: Evidence, positions_m: Floats, among: Flags, least: int = PROOF
+    evidence: Evidence, positions_m: Floats, among: Flags, noisy: Flags, least: int = PROOF
 ) -> Diagnosis:
-    """The faults `among` these microphones that `least` onsets show."""
+    """The faults `among` these microphones that `least` onsets show.
+
+    The `noisy` ones would mislead every test, so they are only asked whether they hear anything.
+    """
+    diagnosis = _diagnose(evidence, positions_m, among & ~noisy, least)
+    if (among & noisy).any() and len(diagnosis.working) > 1:
+        both = np.union1d(diagnosis.working, np.flatnonzero(among & noisy))
+        if deaf := both[noisy[both] & channels.unrelated(evidence.among(both), least)].tolist():
+            findings = diagnosis.findings
+            findings[Kind.UNRELATED] = tuple(sorted([*findings.get(Kind.UNRELATED, ()), *deaf]))
+    return diagnosis
+
+
+def with_noisy(findings: Findings, noisy: Flags) -> Findings:
+    """The findings, and those `noisy` microphones that no other fault rules out."""
+    named = {m for kind in UNUSABLE & findings.keys() for m in findings[kind]}
+    rest = tuple(m for m in np.flatnonzero(noisy).tolist() if m not in named)
+    return findings | {Kind.NOISY: rest} if rest else findings
+
+
+def _diagnose(evidence: Evidence, positions_m: Floats, among: Flags, least: int) -> Diagnosis:
     findings: Findings = {}
     working = np.flatnonzero(among)
     evidence = evidence.among(working)

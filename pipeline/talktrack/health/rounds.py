@@ -1,7 +1,7 @@
 """Diagnose a stream in short rounds, and rest between them, so that watching costs little."""
 
 from talktrack.frontend.setup import Setup
-from talktrack.health.diagnosis import PROOF, Findings, diagnose
+from talktrack.health.diagnosis import PROOF, Findings, Kind, diagnose
 from talktrack.health.evidence import Evidence, Examiner, joined
 from talktrack.health.onsets import Onset
 from talktrack.types import Flags
@@ -34,24 +34,31 @@ class Rounds:
         self.resume_s = 0.0
         """No onset is wanted before this time."""
 
-    def add(self, onset: Onset, among: Flags) -> None:
+    def acquit(self, microphones: Flags) -> None:
+        """Their noise has ended, and that was what made them unrelated to the others."""
+        unrelated = self.findings.pop(Kind.UNRELATED, ())
+        if rest := tuple(m for m in unrelated if not microphones[m]):
+            self.findings[Kind.UNRELATED] = rest
+
+    def add(self, onset: Onset, among: Flags, noisy: Flags) -> None:
         self._onsets.append(onset)
         if len(self._onsets) < _ROUND:
             return
         self._evidence.append(self._examiner.examine(self._onsets))
         self._onsets = []
-        if self._decide(joined(self._evidence), among, last=len(self._evidence) == _MOST_ROUNDS):
+        last = len(self._evidence) == _MOST_ROUNDS
+        if self._decide(joined(self._evidence), among, noisy, last):
             self._evidence, self.resume_s = [], onset.time_s + self._rest_s
             self._rest_s = (
                 _FIRST_REST_S if self.findings else min(2 * self._rest_s, _LONGEST_REST_S)
             )
 
-    def _decide(self, evidence: Evidence, among: Flags, last: bool) -> bool:
+    def _decide(self, evidence: Evidence, among: Flags, noisy: Flags, last: bool) -> bool:
         """Bring the findings up to date. Says whether they are settled."""
-        suspected, _, arrivals = diagnose(evidence, self._positions_m, among, _SUSPICION)
+        suspected, _, arrivals = diagnose(evidence, self._positions_m, among, noisy, _SUSPICION)
         if suspected == self.findings:
             return last or len(arrivals.time_s) >= _SUSPICION
-        proven, _, arrivals = diagnose(evidence, self._positions_m, among, PROOF)
+        proven, _, arrivals = diagnose(evidence, self._positions_m, among, noisy, PROOF)
         # A fault may hide for a while, so it takes a last round of clear sounds to take one back.
         if not last or len(arrivals.time_s) < PROOF:
             proven = self.findings | proven

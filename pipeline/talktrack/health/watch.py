@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from talktrack.frontend.setup import Setup
-from talktrack.health.diagnosis import UNUSABLE, Findings, Kind
+from talktrack.health.diagnosis import UNUSABLE, Findings, Kind, with_noisy
+from talktrack.health.noise import NoiseWatch
 from talktrack.health.onsets import OnsetPicker
 from talktrack.health.rounds import Rounds
 from talktrack.health.wording import ALL_COPIES, describe
@@ -30,12 +31,13 @@ class Health(NamedTuple):
 
 
 class Watch:
-    """The front end sees a dead microphone within a second. Other faults take some talk to show."""
+    """A dead or a noisy microphone shows within a second. Other faults take some talk."""
 
     def __init__(self, setup: Setup, logs: bool) -> None:
         self._array, self._logs = setup.array, logs
         self._channels = self._array.microphone_channels
         self._picker, self._rounds = OnsetPicker(setup.framing), Rounds(setup)
+        self._noise = NoiseWatch(setup)
         self._chosen = self._alive = np.ones(len(self._channels), bool)
         self._are_copies = self._has_common_noise = self._is_silent = False
         self._time_s, self.health = 0.0, Health(self._chosen)
@@ -43,6 +45,7 @@ class Watch:
     def choose(self, chosen: Flags) -> None:
         """The microphones that the user wants used. The others have no faults."""
         self._chosen = chosen
+        self._noise.choose(chosen)
         self._rounds.restart()
         self._judge()
 
@@ -57,13 +60,18 @@ class Watch:
             self._judge()
             if self.health.faults != faults:
                 rounds.restart()
+        was_noisy = self._noise.noisy
+        if self._noise.observe(frame.time_s, frame.recorded):
+            rounds.acquit(was_noisy & ~self._noise.noisy & self._alive)
+            rounds.restart()
+            self._judge()
         is_silent = not frame.has_had_sound and frame.time_s >= _SILENCE_S
         if frame.has_common_noise != self._has_common_noise or is_silent != self._is_silent:
             self._has_common_noise, self._is_silent = frame.has_common_noise, is_silent
             self._judge()
         if frame.time_s >= rounds.resume_s and (onset := self._picker.pick(frame)):
             found = rounds.findings
-            rounds.add(onset, self._chosen & ~self._newly_dead())
+            rounds.add(onset, self._chosen & ~self._newly_dead(), self._noise.noisy)
             if rounds.findings != found:
                 self._judge()
         return self.health
@@ -76,9 +84,9 @@ class Watch:
         return dead
 
     def _findings(self) -> Findings:
-        findings = dict(self._rounds.findings)
+        findings = self._rounds.findings
         dead = *np.flatnonzero(self._newly_dead()).tolist(), *findings.get(Kind.DEAD, ())
-        findings[Kind.DEAD] = dead
+        findings = with_noisy(findings | {Kind.DEAD: dead}, self._noise.noisy)
         return {
             kind: chosen
             for kind, microphones in findings.items()
@@ -91,6 +99,10 @@ class Watch:
         if not (all_copies and self._array.faces_talkers):  # there it may be a talker in front
             for kind in UNUSABLE & findings.keys():
                 working[list(findings[kind])] = False
+        left_out = UNUSABLE
+        if Kind.NOISY in findings and not self._array.resolves_azimuth(working):
+            # Tracks may still come through the noise, and without that microphone there are none.
+            working[list(findings[Kind.NOISY])], left_out = True, UNUSABLE - {Kind.NOISY}
         resolves_azimuth = self._array.resolves_azimuth(working)
         of_the_array = {
             Kind.SILENT: self._is_silent,
@@ -98,16 +110,16 @@ class Watch:
             Kind.NO_AZIMUTH: not resolves_azimuth,
         }
         findings |= {kind: () for kind, holds in of_the_array.items() if holds}
-        faults = [self._fault(kind, findings[kind]) for kind in Kind if kind in findings]
+        faults = [self._fault(k, findings[k], k in left_out) for k in Kind if k in findings]
         if all_copies or self._are_copies:
-            channels, left_out = tuple(sorted(self._channels)), not self._array.faces_talkers
-            faults = [Fault(Kind.COPIED.value, channels, left_out, ALL_COPIES)]
+            channels = tuple(sorted(self._channels))
+            faults = [Fault(Kind.COPIED.value, channels, not self._array.faces_talkers, ALL_COPIES)]
         self._announce(faults)
         in_use = working if resolves_azimuth else self._chosen
         self.health = Health(in_use, resolves_azimuth, tuple(faults))
 
-    def _fault(self, kind: Kind, microphones: tuple[int, ...]) -> Fault:
-        channels, left_out = tuple(sorted(self._channels[m] for m in microphones)), kind in UNUSABLE
+    def _fault(self, kind: Kind, microphones: tuple[int, ...], left_out: bool) -> Fault:
+        channels = tuple(sorted(self._channels[m] for m in microphones))
         return Fault(kind.value, channels, left_out, describe(kind, channels, left_out))
 
     def _announce(self, faults: list[Fault]) -> None:

@@ -15,6 +15,10 @@ _WORDS = {
         "do{es} not hear what the others hear",
         "look for a broken microphone, or a processed or loopback channel",
     ),
+    Kind.NOISY: (
+        "roar{s}, hum{s} or crackle{s}, unlike the others",
+        "look for a loose contact, a broken shield or a draught",
+    ),
     Kind.INVERTED: ("{is} inverted", "swap {its} two signal wires, or turn off the phase switch"),
     Kind.UNSYNCHRONIZED: (
         "{is} out of step with the others, as on a second device",
