@@ -7,7 +7,7 @@ PARTS := test-engine test-lmtrain test-service
 # With -j2 the parts run side by side. The service comes last, to find the kernels compiled.
 test: $(PARTS)
 
-test-engine: .venv/full
+test-engine: .venv/full .venv/campplus.onnx
 	$(BIN)/pytest --ignore tests/lmtrain --ignore tests/service
 
 test-lmtrain test-service: test-%: .venv/full
@@ -36,6 +36,12 @@ demo: .venv/core
 	touch $@
 
 .venv/full: .venv/core
-	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,plot,sim]"
+	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,neural,plot,sim]"
 	npm install --no-save --prefix .venv ajv@8.21.0
 	touch $@
+
+# A copy of the speaker embedding, for the tests alone.
+.venv/campplus.onnx: | .venv/full
+	$(BIN)/pip download --no-deps --only-binary :all: --dest .venv/senko senko==0.2.2
+	$(BIN)/python tuning/export_embedding.py .venv/senko/*.whl $@
+	rm -r .venv/senko

@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 from talktrack.jit import Direct
 
 Direct.checks = True
+# The built-in model is tested even where the neural extra is installed. test_neural.py asks for it.
+os.environ["TALKTRACK_NO_NEURAL"] = "1"
 # A background job ignores Ctrl-C, and nohup a hang-up. So would the commands that the tests stop.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):

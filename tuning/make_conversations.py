@@ -4,6 +4,8 @@
 
 SPEECH_DIR is as for make_scenes.py, and no speech is used twice in a conversation. Each has one
 room and one noise. A channel has 2 to 6 people in turns of 1 to 10 s, as NAME.flac and NAME.rttm.
+A discussion is a channel of 40 s with 2 to 4 people, brief turns, interruptions and overlap.
+A monologue is a channel with one person.
 A meeting is a scene for an array, in which people sit, change seats or walk.
 The held-out split is every fourth `train` speaker: tune with a model that was trained on the rest.
 """
@@ -24,16 +26,23 @@ from talktrack.simulation.simulator import render
 
 HABITS = ("sit", "swap", "sit", "wander", "walk")
 """What the people of a meeting do, in turn."""
+DISCUSSION_S = 40
+KINDS = ("channel", "discussion", "monologue", "meeting")
 
 
 class Conversation(RandomScene):
-    def make(self, meeting: bool, array: str) -> Scene:
+    def make(self, kind: str, array: str) -> Scene:
+        meeting = kind == "meeting"
         rng, habit = self.rng, HABITS[self.seed % len(HABITS)] if meeting else "sit"
         count = {"wander": (1, 3), "walk": (2, 4), "swap": (3, 5)}.get(habit, (2, 7 - meeting))
+        count = {"discussion": (2, 5), "monologue": (1, 2)}.get(kind, count)
         voices = rng.choice(len(self.voices), rng.integers(*count), replace=False)
         left_s = [self.copy_voice(person, self.voices[v]) for person, v in enumerate(voices)]
         limit_s = 24 if habit == "walk" else 48 if meeting else 150
-        turns = self.take_turns(left_s, limit_s, meeting, habit)
+        if kind == "discussion":
+            turns = self.discuss(left_s)
+        else:
+            turns = self.take_turns(left_s, limit_s, meeting, habit)
         end_s = 0.5 + max(turn["start_s"] + turn["length_s"] for own in turns for turn in own)
         talkers = [
             {"name": f"P{person}", "level_db": rng.uniform(57, 63), "path": path, "turns": own}
@@ -82,6 +91,25 @@ class Conversation(RandomScene):
             free_s[last] = start_s + length_s + (1.2 if habit == "wander" else 0.5)
             gap_s = rng.uniform(-1, 1) if meeting else max(rng.uniform(-0.4, 1), 0)
             start_s += 0.3 if habit == "walk" else length_s + gap_s
+        return turns
+
+    def discuss(self, left_s: list[float]) -> list[list[Values]]:
+        """Some speak more than others. A brief turn may lie wholly within another's."""
+        rng, total_s, floor, end_s = self.rng, list(left_s), -1, 0.5
+        turns: list[list[Values]] = [[] for _ in left_s]
+        free_s, eagerness = [0.5] * len(left_s), rng.uniform(0.3, 1, len(left_s))
+        while end_s < DISCUSSION_S:
+            chances = eagerness * (np.array(left_s) > 1) * (np.arange(len(left_s)) != floor)
+            if not chances.any():
+                break
+            person = rng.choice(len(left_s), p=chances / chances.sum())
+            length_s = min(np.clip(rng.lognormal(0.7, 0.8), 0.5, 9), left_s[person])
+            start_s = max(end_s + rng.uniform(-1.5, 0.8), free_s[person])
+            excerpt = {"skip_s": total_s[person] - left_s[person], "length_s": length_s}
+            turns[person].append({"file": f"{person}.wav", "start_s": start_s} | excerpt)
+            left_s[person] -= length_s
+            free_s[person] = start_s + length_s + 0.5
+            floor, end_s = person, max(end_s, start_s + length_s)
         return turns
 
     def paths(self, turns: list[list[Values]], habit: str, end_s: float) -> list[list[Values]]:
@@ -135,20 +163,20 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--count", type=int, required=True)
     parser.add_argument("--first", type=int, default=0, help="the first conversation's number")
-    parser.add_argument("--kind", choices=["channel", "meeting"], required=True)
-    parser.add_argument("--split", choices=["held-out", "test"], required=True)
+    parser.add_argument("--kind", choices=KINDS, required=True)
+    parser.add_argument("--split", choices=["train", "held-out", "test"], required=True)
     parser.add_argument("--array", default="uca:8:0.1", help="for a meeting")
     arguments = parser.parse_args()
-    split, step = ("test", 1) if arguments.split == "test" else ("train", 4)
+    split, step = ("train", 4) if arguments.split == "held-out" else (arguments.split, 1)
     with (arguments.speech / "speakers.csv").open() as file:
         speakers = [row for row in csv.DictReader(file) if row["split"] == split][::step]
     voices = [sorted((arguments.speech / s["set"] / s["speaker"]).iterdir()) for s in speakers]
     arguments.out.mkdir(parents=True, exist_ok=True)
     for seed in range(arguments.first, arguments.first + arguments.count):
         with tempfile.TemporaryDirectory() as folder:
-            meeting, stem = arguments.kind == "meeting", arguments.out / f"{seed:05}"
-            scene = Conversation(seed, voices, Path(folder), "plain").make(meeting, arguments.array)
-            if meeting:
+            kind, stem = arguments.kind, arguments.out / f"{seed:05}"
+            scene = Conversation(seed, voices, Path(folder), "plain").make(kind, arguments.array)
+            if kind == "meeting":
                 render(scene, Path(folder)).save(stem)
             else:
                 write_channel(scene, Path(folder), stem)

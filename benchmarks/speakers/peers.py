@@ -21,6 +21,25 @@ from scipy.cluster.hierarchy import fclusterdata
 RATE = 16000
 TURN_THRESHOLD, WINDOW_THRESHOLD = 0.19, 0.37
 TICK_S = 0.03
+SHERPA_NOTES = {
+    "segmentation": {
+        "sample_rate": RATE,
+        "window_size": 10 * RATE,
+        "receptive_field_size": 991,
+        "receptive_field_shift": 270,
+        "num_speakers": 3,
+        "powerset_max_classes": 2,
+        "num_classes": 7,
+    },
+    "embedding": {
+        "framework": "3d-speaker",
+        "language": "Chinese-English",
+        "sample_rate": RATE,
+        "output_dim": 192,
+        "normalize_samples": 1,
+        "feature_normalize_type": "global-mean",
+    },
+}
 
 
 @cache
@@ -116,6 +135,36 @@ def pyaudioanalysis(path: str, turns: list) -> dict:
     return {"found": as_turns(np.where(speech, ticks, -1), TICK_S), "given": given, "cpu_s": cpu_s}
 
 
+@cache
+def sherpa_diarizer():
+    """With its default settings. It reads what it must know of a network from the file's notes."""
+    import onnx
+    import sherpa_onnx as sherpa
+
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{name}.onnx" for name in SHERPA_NOTES]
+        for source, path, notes in zip(sys.argv[2:], paths, SHERPA_NOTES.values(), strict=True):
+            network = onnx.load(source)
+            onnx.helper.set_model_props(network, {key: str(value) for key, value in notes.items()})
+            onnx.save(network, path)
+        pyannote = sherpa.OfflineSpeakerSegmentationPyannoteModelConfig(paths[0])
+        config = sherpa.OfflineSpeakerDiarizationConfig(
+            sherpa.OfflineSpeakerSegmentationModelConfig(pyannote),
+            sherpa.SpeakerEmbeddingExtractorConfig(paths[1]),
+            sherpa.FastClusteringConfig(),
+        )
+        return sherpa.OfflineSpeakerDiarization(config)
+
+
+def sherpa_onnx(path: str, _turns: list) -> dict:
+    audio, diarizer = soundfile.read(path, dtype="float32")[0], sherpa_diarizer()
+    started_s = time.process_time()
+    found = [(s.start, s.end, s.speaker) for s in diarizer.process(audio).sort_by_start_time()]
+    return {"found": found, "given": None, "cpu_s": time.process_time() - started_s}
+
+
 if __name__ == "__main__":
-    peer = {"resemblyzer": resemblyzer, "pyaudioanalysis": pyaudioanalysis}[sys.argv[1]]
+    peer = {peer.__name__: peer for peer in (resemblyzer, pyaudioanalysis, sherpa_onnx)}[
+        sys.argv[1].replace("-", "_")
+    ]
     print(json.dumps([peer(path, turns) for path, turns in json.load(sys.stdin)]))

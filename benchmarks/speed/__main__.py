@@ -71,14 +71,16 @@ class Bench:
     def channel(self) -> None:
         for duration_s in (10, HOUR_S, 4 * HOUR_S):
             self._scenes(1).write(self._wav, duration_s)
-            print(f"diarize, one channel, {duration_s} s: {measure('diarize', self._wav)}")
+            usage = measure("diarize", self._wav, "--no-neural")
+            print(f"diarize, one channel, {duration_s} s: {usage}")
 
     def formats(self) -> None:
         """Needs ffmpeg."""
         for microphones, endings in ((1, "mp3 m4a webm"), (4, "flac raw ogg m4a")):
             for duration_s in (10, HOUR_S):
                 (scenes := self._scenes(microphones)).write(self._wav, duration_s)
-                command = ["track", "--array", scenes.array] if microphones > 1 else ["diarize"]
+                command = ["track", "--array", scenes.array]
+                command = command if microphones > 1 else ["diarize", "--no-neural"]
                 print(f"{command[0]}, {duration_s} s, wav: {measure(*command, self._wav)}")
                 for ending in endings.split():
                     path, is_raw = self._work / f"coded.{ending}", ending == "raw"

@@ -38,11 +38,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"this needs {error.name}, which is not installed. "
-            f"Install the {extra} extra with\n  {_install_command(extra)}"
+            f"Install the {extra} extra with\n  {install_command(extra)}"
         ) from error
 
 
-def _install_command(extra: str) -> str:
+def install_command(extra: str) -> str:
     """It names the extra's packages: talktrack is on no index, and its source may be gone."""
     from importlib.metadata import requires  # slow to import
 

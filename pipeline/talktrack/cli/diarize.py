@@ -54,6 +54,18 @@ def diarize(
     channels: options.ChannelsOption = None,
     ignore: options.IgnoreOption = None,
     model: options.ModelOption = None,
+    neural: Annotated[
+        bool | None,
+        typer.Option(help="One channel: insist on the pretrained networks, or do without them."),
+    ] = None,
+    segmentation: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.onnx", help="pyannote's segmentation, in place of a download."),
+    ] = None,
+    embedding: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.onnx", help="One channel: compare the voices with CAM++ too."),
+    ] = None,
     jobs: batch.JobsOption = 1,
     cluster: batch.ClusterOption = None,
     force: batch.ForceOption = False,
@@ -65,10 +77,14 @@ def diarize(
 
     if (audio_dir or ignore) and not array:
         raise InputError("--audio-dir and --ignore need --array: one channel has no directions")
+    if (neural or segmentation or embedding) and (array or neural is False):
+        raise InputError("the pretrained networks go neither with --array nor with --no-neural")
     if summary == Path("-"):
         raise InputError("--summary takes a file or a folder: stdout has the RTTM")
     settings = options.load_settings(config, changes, ignore=ignore, speaker_model=model)
-    geometry = talktrack.load_array(array) if array else None
+    geometry, networks = talktrack.load_array(array) if array else None, ""
+    if not array:
+        settings, networks = _settle_networks(settings, neural, segmentation, embedding)
     lists = [audio_dir and listing_path(audio_dir, batch.input_name(path)) for path in inputs]
     batch.run_batch(
         Diarizing(
@@ -76,6 +92,7 @@ def diarize(
             settings,
             speakers,
             options.raw_format(geometry, sample_format, rate, channels),
+            networks,
         ),
         inputs,
         batch.name_outputs(inputs, out, ["rttm"]),
@@ -89,6 +106,39 @@ def diarize(
         keep=[Path(array) if array else None, config],
         model=settings.speakers.model,
     )
+
+
+def _settle_networks(
+    settings: "talktrack.Settings",
+    neural: bool | None,
+    segmentation: str | None,
+    embedding: str | None,
+) -> tuple["talktrack.Settings", str]:
+    """Settings under which every worker uses the networks that are had here, and their hash."""
+    from talktrack.diarization.networks import load_networks
+    from talktrack.settings.speakers import HUB_PREFIX
+    from talktrack.version import digest
+
+    speakers = settings.speakers
+    names = {
+        "segmentation": segmentation or speakers.segmentation,
+        "embedding": embedding or speakers.embedding,
+    }
+    changes = {  # a cluster's workers start elsewhere
+        key: name if name.startswith(HUB_PREFIX) else str(Path(name).absolute())
+        for key, name in names.items()
+        if name
+    }
+    if neural is not None:
+        changes["neural"] = "on" if neural else "off"
+    networks = load_networks(speakers.model_copy(update=changes))
+    if networks.advice:
+        print(networks.advice, file=sys.stderr)
+    changes["neural"] = "on" if networks.segmenter else "off"
+    if not networks.embedded:
+        changes["embedding"] = ""
+    settled = settings.model_copy(update={"speakers": speakers.model_copy(update=changes)})
+    return settled, digest(networks.files)
 
 
 def _summaries(inputs: list[Path], summary: Path | None) -> batch.Outputs:
@@ -109,6 +159,8 @@ class Diarizing:
     settings: "talktrack.Settings"
     speakers: int | None
     raw: RawFormat | None
+    networks: str = ""
+    """A hash of the pretrained networks' files, so that a rerun notices others."""
 
     def prepare(self) -> None:
         from talktrack.speakers.model import load_model

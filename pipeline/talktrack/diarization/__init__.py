@@ -10,10 +10,14 @@ from talktrack.audio.files import Recording
 from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, read_channel
+from talktrack.diarization.listener import Listener
+from talktrack.diarization.networks import load_networks
+from talktrack.diarization.neural import diarize_neural
 from talktrack.diarization.result import Diarization
 from talktrack.diarization.tracks import diarize_tracks
 from talktrack.errors import InputError, reading
 from talktrack.settings import Settings
+from talktrack.settings.speakers import SpeakerSettings
 from talktrack.speakers.model import load_model
 from talktrack.speakers.voices import VoiceModel
 
@@ -45,9 +49,20 @@ def diarize(
         recording = Recording(path, array, raw)
         return diarize_tracks(recording, array, settings, speakers, audio, advance, voices)
     if voices:
-        raise InputError("voices needs an array: one channel has only the built-in model")
+        raise InputError("voices needs an array: one channel takes its models from the settings")
     with reading(path):
         is_folder = Path(path).is_dir()
     if is_folder:
         raise InputError(f"{path} is a folder: give its files, or --array if they are microphones")
-    return diarize_channel(read_channel(Path(path), raw), settings.speakers, speakers)
+    return _diarize_mix(Path(path), raw, settings.speakers, speakers)
+
+
+def _diarize_mix(
+    path: Path, raw: RawFormat | None, settings: SpeakerSettings, speakers: int | None
+) -> Diarization:
+    segmenter, embedded, _ = load_networks(settings)
+    if not segmenter:
+        return diarize_channel(read_channel(path, raw), settings, speakers)
+    listener = Listener(segmenter, keeps_bands=bool(embedded))
+    channel = read_channel(path, raw, listener.listen)
+    return diarize_neural(channel, listener, embedded, settings, speakers)

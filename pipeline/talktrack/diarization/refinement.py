@@ -17,8 +17,13 @@ _LEAST_VARIANCE = 1e-4
 _BLOCK = 4096
 
 
-def resegment(features: Features, numbers: Integers, labels: Integers) -> Integers:
-    """New `labels` for the frames `numbers`, by Viterbi's algorithm and a full Gaussian each."""
+def resegment(
+    features: Features, numbers: Integers, labels: Integers, changes: Integers | None = None
+) -> Integers:
+    """New `labels` for the frames `numbers`, by Viterbi's algorithm and a full Gaussian each.
+
+    `changes` are places among them at which the speaker is as likely to change as after a pause.
+    """
     values = np.hstack([features.mfcc[numbers, :CEPSTRA], features.lsp[numbers, :ORDER]])
     values -= values.mean(axis=0)
     overall = (values.T @ values) / len(values) + _LEAST_VARIANCE * np.eye(values.shape[1])
@@ -36,6 +41,8 @@ def resegment(features: Features, numbers: Integers, labels: Integers) -> Intege
             scores[start : start + _BLOCK, column] = -np.vecdot(white, white) / 2 - offset
     scores -= scores.max(axis=1, keepdims=True)
     costs = np.interp(np.diff(numbers, prepend=0) * HOP_S, _PAUSES_S, _SWITCH_COSTS)
+    if changes is not None:
+        costs[changes] = min(_SWITCH_COSTS)
     return speakers[viterbi(np.maximum(scores, -_WORST_LOG_RATIO, out=scores), costs)]
 
 

@@ -52,12 +52,17 @@ def find_speech(channel: Channel) -> Flags:
     return speech
 
 
-def _find_vowels(channel: Channel) -> Flags:
-    steady = np.abs(np.diff(channel.features.pitch, prepend=0)) <= _VOWEL_GLIDE
-    voiced = channel.audible & steady & (channel.features.voicing > _VOWEL_VOICING)
-    voiced &= channel.power > _decaying_peak(channel.power * channel.audible) / RANGE
+def find_voiced(features: Features, among: Flags | bool = True) -> Flags:
+    """The frames `among` these that have a clear and steady pitch for as long as a vowel does."""
+    steady = np.abs(np.diff(features.pitch, prepend=0)) <= _VOWEL_GLIDE
+    voiced = among & steady & (features.voicing > _VOWEL_VOICING)
     vowels: Flags = ndimage.binary_opening(voiced, np.ones(frames(_VOWEL_S)))
     return vowels
+
+
+def _find_vowels(channel: Channel) -> Flags:
+    is_no_echo = channel.power > _decaying_peak(channel.power * channel.audible) / RANGE
+    return find_voiced(channel.features, channel.audible & is_no_echo)
 
 
 def _talk_level(vowel_power: Floats) -> Floats:

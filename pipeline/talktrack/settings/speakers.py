@@ -1,9 +1,17 @@
 """The settings of the speakers' stage and of `diarize`."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from talktrack.formats.documents import Document
 from talktrack.settings.stages import Degrees, Factor, Probability, Seconds, Share
+
+HUB_PREFIX = "hf:"
+_SEGMENTATION = (
+    "hf:onnx-community/pyannote-segmentation-3.0@733a93b6473d019a773298e08cefa686894b1854"
+    "/onnx/model.onnx"
+)
 
 
 class SpeakerSettings(Document):
@@ -13,6 +21,12 @@ class SpeakerSettings(Document):
     """Whether tracks are given to speakers."""
     model: str = ""
     """A file from train-speakers, in place of the bundled model."""
+    neural: Literal["auto", "on", "off"] = "auto"
+    """Whether one-channel `diarize` uses pretrained networks. auto: where they can be had."""
+    segmentation: str = _SEGMENTATION
+    """pyannote's segmentation 3.0 in ONNX: a file, a folder, or hf:OWNER/MODEL/FILE on the hub."""
+    embedding: str = ""
+    """3D-Speaker's CAM++ in ONNX, likewise. Without it, the built-in model compares the voices."""
     voice_weight: Factor = 1.6
     """Multiplies the model's log odds, against those of the direction."""
     newcomer_odds: float = Field(default=0.15, ge=1e-6, le=1e6)

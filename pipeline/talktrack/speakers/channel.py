@@ -14,6 +14,7 @@ from talktrack.speakers.features import (
     FRAME,
     FREQUENCIES_HZ,
     HOP,
+    HOP_S,
     RANGE,
     TILT,
     Features,
@@ -43,6 +44,10 @@ class Channel(NamedTuple):
     power: Floats
     audible: Flags
     """Whether the frame stands above the noise floor, and is no beep."""
+
+    @property
+    def duration_s(self) -> float:
+        return (len(self.power) - 1) * HOP_S
 
     @property
     def peak(self) -> Floats:

@@ -34,7 +34,6 @@ _LEAST_GAIN = 1.5
 _DOUBT = 0.004
 """The share of labels taken to be wrong. It keeps λ finite where the classes do not overlap."""
 _TOO_LITTLE = "there is too little speech to learn from: give more of each speaker, or more rooms"
-_IS_BIC = np.array([name.endswith("BIC") for name in DISTANCES])
 
 
 def train(
@@ -112,7 +111,9 @@ def _chunks(
             yield person, group
 
 
-def fit_experts(pairs: Records) -> Experts:
+def fit_experts(pairs: Records, names: Sequence[str] = DISTANCES) -> Experts:
+    """From pairs whose distances have these `names`."""
+    is_bic = np.array([name.endswith("BIC") for name in names])
     if len(pairs) < _LEAST_PAIRS:
         raise InputError(_TOO_LITTLE)
     shape = KINDS, len(DURATION_PAIRS), _MOST_FEATURES
@@ -122,7 +123,7 @@ def fit_experts(pairs: Records) -> Experts:
         steps = np.abs(DURATION_PAIRS - DURATION_PAIRS[durations]).sum(axis=1)
         remoteness = steps[pairs["durations"]] + len(steps) * (pairs["kind"] // 2 != kind // 2)
         own = pairs[remoteness <= np.partition(remoteness, least - 1)[least - 1]]
-        thresholds = maxent.choose_thresholds(own["distances"], own["different"], _IS_BIC)
+        thresholds = maxent.choose_thresholds(own["distances"], own["different"], is_bic)
         shares = np.where(own["kind"] == kind, 1, _OTHER_GENDER)
         trials = maxent.Trials(
             maxent.votes(own["distances"], thresholds),

@@ -5,6 +5,8 @@ voice does. So the tone of each person's recordings is evened out, everyone in a
 noise, microphone and places, and one person is heard from several places.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.fft
 import scipy.signal
@@ -53,18 +55,22 @@ class Room:
 
     def play(self, person: Person, places: list[int]) -> list[tuple[Features, Integers]]:
         """From each place: the features of the frames of speech, and those frames' numbers."""
-        rng, speech = self._rng, person.speech
         results: list[tuple[Features, Integers]] = []
+        for sound, colour in self.sounds(person, places):
+            played = analyze_channel(power * colour for power in power_spectra([sound]))
+            numbers = np.flatnonzero(played.sounding)
+            results.append((played.features.take(numbers), numbers))
+        return results
+
+    def sounds(self, person: Person, places: list[int]) -> Iterator[tuple[Floats, Floats]]:
+        """From each place: the samples, and a gain in power that is still to be applied to them."""
+        rng, speech = self._rng, person.speech
         evened = np.exp(rng.random() * _TONE @ (self._usual_spectrum - person.spectrum))
         for place in places:
             sound = scipy.signal.oaconvolve(speech, self._responses[place])[: len(speech)]
             sound *= _amplitude(rng.normal(0, _SPREAD_DB)) / sound.std()
             sound += np.resize(np.roll(self._noise, rng.integers(_NOISE_SAMPLES)), len(sound))
-            colour = (evened * self._colours[place]).astype(np.float32)
-            played = analyze_channel(power * colour for power in power_spectra([sound]))
-            numbers = np.flatnonzero(played.sounding)
-            results.append((played.features.take(numbers), numbers))
-        return results
+            yield sound, (evened * self._colours[place]).astype(np.float32)
 
     def _response(self, rt60_s: float, direct_db: float) -> Floats:
         rng, time_s = self._rng, np.arange(round(rt60_s * SAMPLE_RATE)) / SAMPLE_RATE

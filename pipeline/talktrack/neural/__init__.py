@@ -1,0 +1,1 @@
+"""Pretrained networks, which the extra `neural` runs with onnxruntime."""
