@@ -1,6 +1,6 @@
 """Any audio file as one channel at one rate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -20,9 +20,13 @@ _INVERTED = -0.5
 
 
 def read_mono(
-    path: Path, sample_rate: int, longest_s: float = np.inf, raw: RawFormat | None = None
+    path: Path,
+    sample_rate: int,
+    longest_s: float = np.inf,
+    raw: RawFormat | None = None,
+    watch: Callable[[Floats, int], None] = lambda *_: None,
 ) -> Iterator[Floats]:
-    """Blocks of the channels' mean."""
+    """Blocks of the channels' mean. `watch` is given each as it was recorded, and its rate."""
     with closing(open_sound(path, raw)) as sound:
         resampler = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
         samples = 0
@@ -32,12 +36,13 @@ def read_mono(
                 raise InputError(
                     f"{sound.name} is longer than the limit of {longest_s / 3600:g} hours: split it"
                 )
+            block = np.where(np.abs(block) < _LARGEST_SAMPLE, block, np.float32(0))
+            watch(block, sound.sample_rate)
             yield resampler.resample_chunk(_mix(block))
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def _mix(block: Floats) -> Floats:
-    block = np.where(np.abs(block) < _LARGEST_SAMPLE, block, np.float32(0))
     if block.shape[1] == 1:
         return block[:, 0]
     covariance = np.cov(block.T, bias=True)

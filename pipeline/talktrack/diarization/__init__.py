@@ -11,6 +11,7 @@ from talktrack.audio.pcm import RawFormat
 from talktrack.diarization.audio import SpeakerAudio
 from talktrack.diarization.channel import diarize_channel, read_channel
 from talktrack.diarization.listener import Listener
+from talktrack.diarization.microphones import Levels, by_microphone
 from talktrack.diarization.networks import load_networks
 from talktrack.diarization.neural import diarize_neural
 from talktrack.diarization.result import Diarization
@@ -35,10 +36,11 @@ def diarize(
     voices: VoiceModel[Any] | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Diarization:
-    """Without an array, the channels are mixed to one. `speakers` is their number, if known.
+    """Without an array, the channels are mixed to one. If people have one each, levels count.
 
-    `raw` describes headerless PCM. With an array, `audio` is given each speaker's sound, `voices`
-    replaces the speaker model, and `advance` is given each share of the work.
+    `speakers` is the number of people, if known. `raw` describes headerless PCM. With an array,
+    `audio` is given each speaker's sound, `voices` replaces the speaker model, and `advance` is
+    given each share of the work.
     """
     if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
         raise InputError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
@@ -61,8 +63,13 @@ def _diarize_mix(
     path: Path, raw: RawFormat | None, settings: SpeakerSettings, speakers: int | None
 ) -> Diarization:
     segmenter, embedded, _ = load_networks(settings)
-    if not segmenter:
-        return diarize_channel(read_channel(path, raw), settings, speakers)
-    listener = Listener(segmenter, keeps_bands=bool(embedded))
-    channel = read_channel(path, raw, listener.listen)
-    return diarize_neural(channel, listener, embedded, settings, speakers)
+    levels = Levels()
+    if segmenter:
+        listener = Listener(segmenter, keeps_bands=bool(embedded))
+        channel = read_channel(path, raw, listener.listen, levels.add)
+        found = diarize_neural(channel, listener, embedded, settings, speakers)
+    else:
+        found = diarize_channel(read_channel(path, raw, watch=levels.add), settings, speakers)
+    if not settings.channel_levels:
+        return found
+    return by_microphone(found, levels.power(), bool(embedded), speakers)

@@ -36,9 +36,10 @@ def read_channel(
     path: Path,
     raw: RawFormat | None = None,
     listen: Callable[[Iterable[Floats]], Iterator[Floats]] = iter,
+    watch: Callable[[Floats, int], None] = lambda *_: None,
 ) -> Channel:
-    """The blocks of samples pass through `listen`."""
-    blocks = _noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S, raw))
+    """The blocks of samples pass through `listen`, and `watch` sees them before they are mixed."""
+    blocks = _noting_silence(read_mono(path, SAMPLE_RATE, LONGEST_S, raw, watch))
     return analyze_channel(power_spectra(listen(blocks)))
 
 

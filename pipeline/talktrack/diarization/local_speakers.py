@@ -48,8 +48,8 @@ class LocalSpeakers:
         sums = np.zeros((len(self._chances) * STEP + LENGTH, 3), np.float32)
         for window, chances in enumerate(self._chances):
             sums[window * STEP :][:LENGTH] += _TAPER[:, None] * (chances @ _COUNTS)
-        sums = sums[: self._count]
-        return sums / sums.sum(axis=1, keepdims=True)
+        means: Floats = sums[: self._count] / sums[: self._count].sum(axis=1, keepdims=True)
+        return means
 
     def changes(self, numbers: Integers) -> Integers:
         """The places among the frames with these `numbers` at which another person begins."""

@@ -103,7 +103,8 @@ def _with_gaps(turn: Integers, alone: Flags) -> Integers:
     """With the quiet frames between its words, as the embedding's network has learned speech."""
     span = np.arange(turn[0], turn[-1] + 1)
     gaps_s = distances_s(span, turn)
-    return span[(gaps_s == 0) | (alone[span] & (gaps_s < _WORD_S / 2))]
+    kept: Integers = span[(gaps_s == 0) | (alone[span] & (gaps_s < _WORD_S / 2))]
+    return kept
 
 
 def _turn_ends(

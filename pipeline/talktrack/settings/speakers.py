@@ -27,6 +27,8 @@ class SpeakerSettings(Document):
     """pyannote's segmentation 3.0 in ONNX: a file, a folder, or hf:OWNER/MODEL/FILE on the hub."""
     embedding: str = ""
     """3D-Speaker's CAM++ in ONNX, likewise. Without it, the built-in model compares the voices."""
+    channel_levels: bool = True
+    """Whether `diarize` with no array goes by the channels' levels, if people have one each."""
     voice_weight: Factor = 1.6
     """Multiplies the model's log odds, against those of the direction."""
     newcomer_odds: float = Field(default=0.15, ge=1e-6, le=1e6)
