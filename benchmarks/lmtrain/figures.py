@@ -36,7 +36,7 @@ OUTPUT_LAYERS = ("softmax", "snce", "bnce", "adaptive-bnce", "batch-softmax", "s
 # The ways in which each of the thesis's models is trained, besides its own.
 TRAININGS = {
     "quick": ["--recipe", "quick"],
-    "brief": ["--recipe", str(Path(__file__).with_name("brief.toml"))],
+    "brief": ["--recipe", "converge", "--set", "training.epochs=10"],
     "converge": ["--recipe", "converge"],
 }
 SMALL_LSTM = Path(__file__).with_name("small-lstm.toml")
