@@ -36,7 +36,7 @@ demo: .venv/core
 	touch $@
 
 .venv/full: .venv/core
-	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,neural,plot,sim]"
+	$(BIN)/pip install -c constraints.txt -e ".[dev,cluster,lm,neural,plot]"
 	npm install --no-save --prefix .venv ajv@8.21.0
 	touch $@
 

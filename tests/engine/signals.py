@@ -26,6 +26,21 @@ def voice(duration_s, seed=0, pitch_hz=130.0, rate=RATE):
     return scipy.signal.resample_poly(0.03 * sound / sound.std(), rate, RATE)
 
 
+def tune(duration_s, seed=0):
+    """Plucked notes over a slower bass, each with a few steady partials."""
+    rng, sound = np.random.default_rng(seed), np.zeros(int((duration_s + 1) * RATE))
+    time_s = np.arange(RATE) / RATE
+    for beat_s, lowest_hz in ((0.25, 260), (1.0, 98)):
+        for start in (np.arange(0, duration_s, beat_s) * RATE).astype(int):
+            pitch_hz = lowest_hz * 2 ** (rng.choice([0, 2, 4, 7, 9, 12]) / 12)
+            partials = np.arange(1, 13)[:, None]
+            decays = np.exp(-time_s * (5 + partials)) * (1 - np.exp(-time_s / 0.004)) / partials
+            sound[start : start + RATE] += (
+                decays * np.sin(2 * np.pi * pitch_hz * partials * time_s)
+            ).sum(0)
+    return 0.03 * sound[: int(duration_s * RATE)] / sound.std()
+
+
 def unit(azimuth_deg, elevation_deg):
     azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
     level = np.cos(elevation)

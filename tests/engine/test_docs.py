@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from signals import RATE, gap_deg, voice
+from signals import RATE, gap_deg, tune, voice
 
 from talktrack import Settings, demo
 from talktrack.evaluation.truth import TICK_S, read_truth_csv
@@ -109,6 +109,7 @@ def test_the_printed_settings_load_and_are_all_explained(run, tmp_path, profile)
 
 
 def test_the_scene_example(run, tmp_path):
+    soundfile.write(tmp_path / "music.wav", tune(3), RATE)
     (tmp_path / "walk.toml").write_text(*examples("simulate.md", "toml"))
     soundfile.write(tmp_path / "speech.wav", voice(2), RATE)
     assert (

@@ -7,12 +7,13 @@ import pyroomacoustics
 import pytest
 import scipy.signal
 import soundfile
-from signals import RATE, voice
+from signals import RATE, unit, voice
 
 from talktrack import demo, load_array
 from talktrack.evaluation.truth import read_truth_csv
 from talktrack.simulation.acoustics import _PIECE, Acoustics, _add_convolved
-from talktrack.simulation.scene import Room, Scene
+from talktrack.simulation.images import ImageSources, scattering
+from talktrack.simulation.scene import Placement, Room, Scene
 from talktrack.simulation.simulator import render
 
 SCENE = """
@@ -76,6 +77,10 @@ def test_another_array_can_be_tried_and_nothing_is_overwritten(run, refused, sce
         ("start_s = 1", "skip_s = 9", "is silent"),
         ("time_s = 4", "time_s = 0", "must increase"),
         ("duration_s = 4", "duration = 4", "did you mean duration_s"),
+        ("[[talkers]]", "body_radius_m = 0.1\n[[talkers]]", "body_radius_m can be 0.05 at most"),
+        ("[[fans]]", "[[faults]]\nmicrophone = 6\nkind = 'roar'\n[[fans]]", "the array has 6"),
+        ("[[fans]]", "[[crowds]]\nfiles = ['speech.wav']\nnearest_m = 9\n[[fans]]", "no place"),
+        ("[[fans]]", "[[crowds]]\nfiles = ['lost.wav']\n[[fans]]", "lost.wav: No such file"),
     ],
 )
 def test_a_faulty_scene_is_explained(refused, scene_file, tmp_path, old, new, cause):
@@ -86,7 +91,7 @@ def test_a_faulty_scene_is_explained(refused, scene_file, tmp_path, old, new, ca
 @pytest.mark.parametrize("rt60_s", [0.3, 0.8])
 def test_a_response_has_the_rooms_decay_and_energy(rt60_s):
     room = Room(rt60_s=rt60_s, treble_rt60_s=rt60_s)
-    acoustics = Acoustics(room, np.array([[2.7, 2.2, 0.9], [2.8, 2.2, 0.9]]), RATE)
+    acoustics = Acoustics(room, Placement(), np.array([[2.7, 2.2, 0.9], [2.8, 2.2, 0.9]]), RATE)
     click, places = scipy.signal.unit_impulse(RATE, 100), np.tile([4.2, 3.0, 1.5], (70, 1))
     acoustics.propagate(click, places, None, np.random.default_rng(0), heard := np.zeros((RATE, 2)))
     response = heard[:, 0]
@@ -103,6 +108,92 @@ def test_a_response_has_the_rooms_decay_and_energy(rt60_s):
     )
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_early_response_is_pyroomacoustics(seed):
+    rng = np.random.default_rng(seed)
+    size_m, facing_deg = rng.uniform(3, 7, 3), rng.uniform(-180, 180)
+    walls = ["west", "east", "south", "north", "floor", "ceiling"]
+    room = Room(size_m=size_m, hard_walls=rng.choice(walls, 2).tolist())
+    source_m, centre_m = rng.uniform(0.1, 0.9, (2, 3)) * size_m
+    microphones_m = centre_m + rng.normal(0, 0.02, (2, 3))
+    ours = ImageSources(room, Placement(), microphones_m, RATE).respond(source_m, facing_deg)
+    pyroomacoustics.constants.set("rir_hpf_enable", False)
+    absorption = dict.fromkeys(walls, 1 - room.kept) | dict.fromkeys(room.hard_walls, 0.03)
+    materials = pyroomacoustics.make_materials(**absorption)
+    peer = pyroomacoustics.ShoeBox(size_m, RATE, materials=materials, max_order=6)
+    peer.set_sound_speed(343)
+    peer.add_microphone_array(microphones_m.T)
+    gain = (0.66**2 + 0.34**2 / 3) ** -0.5
+    mouth = pyroomacoustics.directivities.CardioidFamily(unit(facing_deg, 0), 0.66, gain)
+    peer.add_source(source_m, directivity=mouth)
+    peer.compute_rir()
+    for response, (expected,) in zip(ours.T, peer.rir, strict=False):
+        gap = response[:1500] - expected[:1500]
+        assert np.linalg.norm(gap) < 0.01 * np.linalg.norm(expected)
+
+
+def test_a_rigid_sphere_is_as_in_the_textbooks():
+    """Rayleigh's: 1.5 times the delay at low frequencies, 6 dB in front at high ones, and a bright
+    spot behind."""
+    front, *sides, back = scattering(np.array([0.5, 10, 200]), 0.1, 0.1)
+    assert np.angle([front[0], back[0]]) == pytest.approx([0.025, -0.025], rel=0.01)
+    assert abs(front[1:]) == pytest.approx([1.42, 2], rel=0.02)
+    assert abs(back[2]) > 0.8 > 0.5 > abs(sides[-20][2])
+
+
+def test_a_table_mirrors_sound_from_above_and_shades_it_from_below():
+    microphones_m, table = np.array([[3, 2.5, 1], [3.1, 2.5, 1]]), {"table_gap_m": 0.1}
+    free, over = (
+        ImageSources(
+            Room(rt60_s=0), Placement(table_radius_m=radius_m, **table), microphones_m, RATE
+        )
+        for radius_m in (0, 0.5)
+    )
+    above, mirrored, grazing = np.array([[4, 2.5, 1.7], [4, 2.5, 0.1], [5.9, 2.5, 1.1]])
+    expected = 0.9 * free.respond(mirrored, None)[:, 0]
+    direct = free.respond(above, None)[:, 0]
+    expected[: len(direct)] += direct
+    np.testing.assert_allclose(over.respond(above, None)[:, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        over.respond(mirrored, None), 0.3 * free.respond(mirrored, None), 1e-4
+    )
+    np.testing.assert_array_equal(over.respond(grazing, None), free.respond(grazing, None))
+
+
+QUIET = {"level_db": -20, "microphone_db": -20}
+TALKER = {"name": "A", "path": [{"azimuth_deg": 50}], "turns": [{"file": "speech.wav"}]}
+
+
+def test_the_direct_path_is_all_that_a_free_field_gives(scene_file, tmp_path):
+    array = {"gain_error_db": 3, "ripple_db": 3, "phase_error_deg": 40, "body_radius_m": 0.1}
+    scene = Scene(duration_s=2, room={"rt60_s": 0}, array=array, talkers=[TALKER], noise=QUIET)
+    rendering = render(scene, tmp_path, direct=True)
+    np.testing.assert_allclose(rendering.direct[:, 0], rendering.audio[:, 0], atol=1e-3)
+
+
+def test_a_looped_sound_and_a_crowd_last_and_are_no_talkers(scene_file, tmp_path):
+    sound = {"azimuth_deg": 0, "turns": [{"file": "speech.wav", "start_s": 1, "loop": True}]}
+    crowds = [{"files": ["speech.wav"], "diffuse": diffuse} for diffuse in (False, True)]
+    for more in ({"sounds": [sound]}, *({"crowds": [crowd]} for crowd in crowds)):
+        rendering = render(Scene(duration_s=7, noise=QUIET, **more), tmp_path)
+        levels = rendering.audio[RATE:].reshape(3, -1).std(axis=1)
+        assert levels.min() > 0.7 * levels.max()
+        assert not rendering.truth.speaking.any()
+    hz, coherence = scipy.signal.coherence(*rendering.audio.T[[0, 4]], RATE)
+    assert coherence[hz < 200].mean() > 0.6 > 0.25 > coherence[(hz > 900) & (hz < 4000)].mean()
+
+
+@pytest.mark.parametrize(("kind", "kurtosis"), [("roar", (2.8, 3.2)), ("crackle", (30, 3000))])
+def test_a_fault_has_its_microphone_its_time_and_its_level(kind, kurtosis):
+    fault = {"microphone": 2, "kind": kind, "level_db": 60, "start_s": 1, "length_s": 2}
+    noise = {"level_db": -20, "microphone_db": 30}
+    audio = render(Scene(duration_s=4, noise=noise, faults=[fault])).audio
+    during, usual = audio[RATE : 3 * RATE, 2], audio[:, 0].std()
+    assert 20 * np.log10(during.std() / usual) == pytest.approx(30, abs=0.2)
+    assert kurtosis[0] < (during**4).mean() / during.var() ** 2 < kurtosis[1]
+    assert np.r_[audio[:RATE, 2], audio[3 * RATE :, 2]].std() == pytest.approx(usual, rel=0.05)
+
+
 def test_a_long_sound_is_convolved_without_a_seam():
     rng = np.random.default_rng(0)
     signal, response = rng.standard_normal(2 * _PIECE + 9), rng.standard_normal((50, 2))
@@ -112,9 +203,8 @@ def test_a_long_sound_is_convolved_without_a_seam():
 
 
 def test_a_long_scene_takes_little_more_memory_than_its_audio(scene_file, tmp_path):
-    talker = {"name": "A", "path": [{"azimuth_deg": 0}], "turns": [{"file": "speech.wav"}]}
     tracemalloc.start()
-    rendering = render(Scene(duration_s=180, talkers=[talker]), tmp_path)
+    rendering = render(Scene(duration_s=180, talkers=[TALKER]), tmp_path)
     rendering.save(tmp_path / "long")
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -27,10 +27,12 @@ def simulate(
 
     scene, folder, stem = Scene.load(scene_file), scene_file.parent, out / scene_file.stem
     geometry = load_array(array) if array else scene.load_array(folder)
-    speech = {(folder / turn.file).resolve() for talker in scene.talkers for turn in talker.turns}
+    played = {(folder / file).resolve() for file in scene.files}
     for path in output_paths(stem, geometry):
-        if path.resolve() in speech:
-            raise InputError(f"{path} is one of the scene's speech files: choose another --out")
+        if path.resolve() in played:
+            raise InputError(
+                f"{path} is one of the scene's sounds or speech files: choose another --out"
+            )
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists: give --overwrite, or another --out")
     print(*render(scene, folder, geometry).save(stem), sep="\n")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from talktrack.arrays.geometry import MicrophoneArray
+from talktrack.arrays.geometry import SPEED_OF_SOUND_M_S, MicrophoneArray
 from talktrack.arrays.presets import load_array
 from talktrack.errors import reading
 from talktrack.evaluation.truth import LONGEST_S, TICK_S
@@ -22,6 +22,7 @@ Side = Annotated[float, Field(ge=1, le=100)]
 Moment = Annotated[float, Field(ge=0, le=LONGEST_S)]
 Decay = Annotated[float, Field(ge=0, le=3)]
 Wall = Literal["west", "east", "south", "north", "floor", "ceiling"]
+LN_MILLION = 6 * np.log(10)  # 60 dB, as a ratio of energies
 _TABLE_SHARES, _TABLE_HEIGHT_M = (0.48, 0.47), 0.75
 """Where the table stands, as shares of the room: off the middle, where echoes coincide."""
 
@@ -37,6 +38,15 @@ class Room(Document):
     hard_walls: tuple[Wall, ...] = ()
     """Surfaces such as glass, whose early reflections are strong. West is x = 0, south y = 0."""
 
+    @property
+    def reflections_per_s(self) -> float:
+        return SPEED_OF_SOUND_M_S * sum(1 / side_m for side_m in self.size_m) / 2
+
+    @property
+    def kept(self) -> float:
+        """The share of its energy that a sound keeps at a reflection, by Eyring's formula."""
+        return self.rt60_s and float(np.exp(-LN_MILLION / (self.rt60_s * self.reflections_per_s)))
+
 
 class Placement(Document):
     """The array, with its axes along the room's."""
@@ -49,6 +59,16 @@ class Placement(Document):
     """The standard deviation of each microphone's place from the stated one."""
     gain_error_db: float = Field(default=0.0, ge=0, le=20)
     """The standard deviation of the microphones' gains."""
+    ripple_db: float = Field(default=0.0, ge=0, le=20)
+    """The same of each one's gain from one kilohertz to the next."""
+    phase_error_deg: float = Field(default=0.0, ge=0, le=180)
+    """The same of their phases at 6 kHz, as a housing bends them. It is less at low frequencies."""
+    body_radius_m: float = Field(default=0.0, ge=0, le=0.25)
+    """A rigid sphere about the array's centre, such as a robot's head."""
+    table_radius_m: float = Field(default=0.0, ge=0, le=10)
+    """A round table under the array, which mirrors sound from above and hides the floor."""
+    table_gap_m: float = Field(default=0.02, ge=0.001, le=1)
+    """From the table's top to the lowest microphone."""
 
 
 class Place(Document):
@@ -67,22 +87,27 @@ class Waypoint(Place):
     time_s: Moment = 0.0
 
 
-class Turn(Document):
-    """A stretch of a speech file."""
+def _name_a_file(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("is not the name of a file")
+    return path
 
-    file: Path
-    """Relative to the scene file."""
+
+File = Annotated[Path, AfterValidator(_name_a_file)]
+"""Relative to the scene file."""
+
+
+class Turn(Document):
+    """A stretch of an audio file."""
+
+    file: File
     start_s: Moment = 0.0
     """When it starts in the scene."""
     skip_s: Moment = 0.0
     """How much of the file's start to leave out."""
     length_s: float | None = Field(default=None, ge=TICK_S)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if "\0" in str(self.file):
-            raise ValueError("file is not the name of a file")
-        return self
+    loop: bool = False
+    """Whether the stretch is repeated until the scene ends."""
 
 
 class Talker(Document):
@@ -101,6 +126,39 @@ class Talker(Document):
         if any(a.time_s >= b.time_s for a, b in pairwise(self.path)):
             raise ValueError("the times of a path must increase")
         return self
+
+
+class Sound(Place):
+    """A recorded sound that is no talker, such as a radio's music or a machine."""
+
+    turns: tuple[Turn, ...] = Field(min_length=1)
+    level_db: Level = 55.0
+    facing_deg: float | None = None
+
+
+class Crowd(Document):
+    """People who talk all the time, far off. They are noise, and not in the truth."""
+
+    files: tuple[File, ...] = Field(min_length=1)
+    """Speech, which the people take in turn, each from a random moment on."""
+    people: int = Field(default=12, ge=1, le=100)
+    level_db: Level = 50.0
+    """Each one's."""
+    nearest_m: float = Field(default=2.0, ge=0.2)
+    """They stand at random places at least this far from the array."""
+    diffuse: bool = False
+    """Or they come from all directions at once, and `level_db` is each one's at the array."""
+
+
+class MicrophoneFault(Document):
+    """One microphone that is out of order."""
+
+    microphone: NonNegativeInt
+    kind: Literal["roar", "crackle", "dead"]
+    level_db: Level = 70.0
+    tilt_db_per_octave: float = Field(default=0.0, ge=-12, le=6)
+    start_s: Moment = 0.0
+    length_s: float | None = Field(default=None, ge=TICK_S, le=LONGEST_S)
 
 
 class Fan(Place):
@@ -144,7 +202,10 @@ class Scene(Document):
     talkers: tuple[Talker, ...] = ()
     fans: tuple[Fan, ...] = ()
     knocks: tuple[Knocks, ...] = ()
+    sounds: tuple[Sound, ...] = ()
+    crowds: tuple[Crowd, ...] = ()
     noise: Noise = Noise()
+    faults: tuple[MicrophoneFault, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -157,6 +218,13 @@ class Scene(Document):
         """The array's centre in the room."""
         on_table_m = *np.multiply(_TABLE_SHARES, self.room.size_m[:2]), _TABLE_HEIGHT_M
         return np.array(self.array.position_m or on_table_m)
+
+    @property
+    def files(self) -> set[Path]:
+        """The audio files that it plays."""
+        sources: tuple[Talker | Sound, ...] = (*self.talkers, *self.sounds)
+        crowds = {file for crowd in self.crowds for file in crowd.files}
+        return crowds | {turn.file for source in sources for turn in source.turns}
 
     def load_array(self, folder: Path) -> MicrophoneArray:
         """An array file is named from `folder`, the scene file's."""

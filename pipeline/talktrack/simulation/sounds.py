@@ -10,7 +10,7 @@ import soxr
 from talktrack.audio.opening import open_sound
 from talktrack.errors import InputError
 from talktrack.evaluation.truth import TICK_S, bridge_pauses
-from talktrack.simulation.scene import Fan, Knocks, Talker, Turn
+from talktrack.simulation.scene import Fan, Knocks, Sound, Talker, Turn
 from talktrack.types import Flags, Floats
 
 SPEECH_RANGE_DB = 30.0
@@ -45,17 +45,29 @@ def tilt(signal: Floats, db_per_octave: float, sample_rate: int) -> None:
     signal /= np.sqrt(within + channels.mean(axis=1).var())
 
 
-def speech(talker: Talker, folder: Path, samples: int, sample_rate: int) -> tuple[Floats, Flags]:
-    """The talker's signal, and whether they speak at each tick, short pauses included."""
+def play_turns(
+    source: Talker | Sound, name: str, folder: Path, samples: int, sample_rate: int
+) -> tuple[Floats, Flags]:
+    """The source's signal, and whether it sounds at each tick, short pauses included."""
     signal = np.zeros(samples)
-    for turn in talker.turns:
+    for turn in source.turns:
         start = round(turn.start_s * sample_rate)
         if start >= samples:
-            raise InputError(f"a turn of {talker.name} starts after the scene's duration_s")
+            raise InputError(f"a turn of {name} starts after the scene's duration_s")
         sound = _read_turn(turn, folder, samples - start, sample_rate)
+        sound = np.resize(sound, samples - start) if turn.loop else sound
         signal[start : start + len(sound)] += sound
-    speaking = bridge_pauses(_tick_powers(signal, sample_rate) > amplitude(-SPEECH_RANGE_DB) ** 2)
-    return signal * amplitude(talker.level_db - _active_level_db(signal, sample_rate)), speaking
+    sounding = bridge_pauses(_tick_powers(signal, sample_rate) > amplitude(-SPEECH_RANGE_DB) ** 2)
+    return signal * amplitude(source.level_db - _active_level_db(signal, sample_rate)), sounding
+
+
+def chatter(
+    file: Path, level_db: float, samples: int, sample_rate: int, rng: np.random.Generator
+) -> Floats:
+    """The speech of one person in a crowd: the file over and over, from a random moment on."""
+    sound = _read_turn(Turn(file=file), Path(), 2 * samples, sample_rate)
+    sound *= amplitude(level_db - _active_level_db(sound, sample_rate))
+    return np.resize(np.roll(sound, rng.integers(len(sound))), samples)
 
 
 def _read_turn(turn: Turn, folder: Path, limit: int, sample_rate: int) -> Floats:
@@ -65,7 +77,8 @@ def _read_turn(turn: Turn, folder: Path, limit: int, sample_rate: int) -> Floats
         length_s = min(turn.length_s or np.inf, limit / sample_rate)
         sound = file.read(round(length_s * file.sample_rate)).mean(axis=1, dtype=float)
         sound = soxr.resample(sound, file.sample_rate, sample_rate)[:limit]
-    loud_power = len(sound) and np.percentile(_tick_powers(sound, sample_rate), _LOUD_PERCENTILE)
+    powers = _tick_powers(sound, sample_rate) if len(sound) else [0]
+    loud_power = np.percentile(powers, _LOUD_PERCENTILE) or max(powers)  # a click has few ticks
     if not loud_power > 0:
         raise InputError(f"{turn.file} is silent from skip_s = {turn.skip_s:g} on")
     fade = np.arange(0, 1, 1 / (_FADE_S * sample_rate))[: len(sound)]
