@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py [SCENES_DIR ...] [--shared ../shared] [--odas ODASLIVE]
 
-With no folder, it takes the shared simulated and real scenes. With --odas, ODAS's `accurate`
-setting is run and scored beside it.
+With no folder, it takes the shared lived-in, simulated and real scenes. With --odas, ODAS's
+`accurate` setting is run and scored beside it.
 """
 
 import argparse
@@ -24,7 +24,8 @@ def main() -> None:
     parser.add_argument("--odas", type=Path, help="a built odaslive")
     arguments = parser.parse_args()
     bench = arguments.shared / "bench"
-    for scenes in arguments.scenes or sorted((arguments.shared / "scenes").iterdir()):
+    usual = [arguments.shared / "scenes" / kind for kind in ("lived-in", "simulated", "real")]
+    for scenes in arguments.scenes or usual:
         with tempfile.TemporaryDirectory() as out:
             by_array = {}
             for item in find_items(scenes):

@@ -25,6 +25,8 @@ class Spectrum(NamedTuple):
     """(bins,), from 0 to 1: the share of the power that is neither noise nor reverberation."""
     in_use: Flags
     """(microphones,). The others' values are zero."""
+    trust: Floats
+    """(bins,): how much the bin counts in measuring a direction. Unless learned, it is `weight`."""
 
 
 @dataclass(slots=True)
@@ -86,6 +88,10 @@ CANDIDATE = record_type(
 )
 """A measurement: a direction from which something may sound."""
 
+CORRECTION = record_type(azimuth="f8", elevation="f8", azimuth_var="f8", elevation_var="f8")
+"""From a filter's direction to its talker's, where reflections have misled it, and the variances
+of the result. It is all zero where nothing is known."""
+
 FILTER = record_type(
     state="i8",
     track_id="i8",  # 0 until first active
@@ -96,6 +102,7 @@ FILTER = record_type(
     elevation_var="f8",
     confidence="f8",  # the probability that a talker is speaking there
     level="f8",  # its recent power over the noise floor's
+    correction=CORRECTION,
 )
 """What a chain estimates in one slot. The filters that are active or inactive are tracks."""
 
@@ -150,6 +157,8 @@ class Activity(NamedTuple):
     """The share of the true step that its beam shows, since the bins were chosen to agree."""
     phase_var: Floats
     """The variance of each of the phases in its beam."""
+    corrections: Records = np.zeros(0, CORRECTION)
+    """For the filter as this frame will leave it. Empty, to report the filters as they are."""
 
 
 class Beams(NamedTuple):
@@ -161,8 +170,18 @@ class Beams(NamedTuple):
     """(slots, bins), from 0 to 1: how well a plane wave from there explains the bin."""
     owned: Floats
     """(slots, bins): the probability that the bin is this filter's."""
+    claimed: Floats
+    """(bins,): the probability that it is any filter's."""
     tracked: Floats
     """(bins,): the probability that it is an active track's."""
+    outputs: Floats
+    """(slots, real and imaginary, bins): each beam's sound, with `fit` as its power."""
+    shadings: Floats
+    """(slots, bins): how the level changes across the array, as it does where two waves meet."""
+    pulls: Floats
+    """(slots, azimuth and elevation, bins): the slope of the bin's fit by that angle."""
+    curvatures: Floats
+    """The same shape. A pull over its curvature is the step that the bin asks for."""
 
 
 class Step(NamedTuple):

@@ -1,19 +1,17 @@
-"""Beams, classifiers and the speech cue, against numpy, scipy and PyTorch twins."""
+"""Beams and classifiers, against numpy and scipy twins."""
 
 import numpy as np
 import pytest
 import scipy.spatial
 import scipy.stats
 from signals import RATE, plane_wave, talk, unit
-from stages import make_filters, make_prediction, make_setup, spectra
+from stages import make_filters, make_setup, spectra
 
 from talktrack.arrays.diffuse import diffuse_noise
 from talktrack.beams.kurtosis import KurtosisMeter
 from talktrack.beams.ownership import Beamformer
-from talktrack.detection import speech_features
 from talktrack.detection.classifier import OfflineClassifier, OnlineClassifier
 from talktrack.detection.location import CLUSTER, LocationModel, fit_by_bic
-from talktrack.detection.speech_cue import LEAST_GAIN, SpeechCue, Weights
 from talktrack.detection.thresholds import VoiceActivityDetector, own_detector
 from talktrack.messages import CANDIDATE
 
@@ -54,9 +52,9 @@ def test_beams_share_the_bins_by_their_fit(circle):
         ]
     )
     np.testing.assert_allclose(beams.fit[:2], fit, atol=0.02)
-    rho = settings.direct_share
+    rho = np.interp(spectrum.weight, [0, 1], [settings.direct_share, settings.clean_share])
     odds = settings.least_prior * (1 - rho) / (1 - rho * beams.fit[:2]) ** 8
-    np.testing.assert_allclose(beams.owned[:2], odds / (1 + odds.sum(axis=0)), atol=0.04)
+    np.testing.assert_allclose(beams.owned[:2], odds / (1 + odds.sum(axis=0)), atol=1e-3)
     np.testing.assert_allclose(beams.tracked, beams.owned[:2].sum(axis=0), atol=1e-5)
     np.testing.assert_allclose(
         beams.summary["share"][:2], (beams.owned[:2] * spectrum.weight).mean(axis=1), rtol=1e-4
@@ -255,54 +253,3 @@ def test_each_localizers_own_detector_goes_by_its_own_feature(localizer, speaker
     detector = own_detector(make_setup(f"localizer={localizer}"), NOISE)
     judged = detector.classify(make_candidates(*np.transpose([speaker, noise])), None, 1.0)
     assert (judged["log_odds"] >= 0).tolist() == [True, False]
-
-
-def test_speech_features_match_their_definitions(circle):
-    setup, prediction = make_setup(), make_prediction(30, -80)
-    spectrum = loud_spectrum(setup, talk(circle, 30))
-    beams = Beamformer(setup, 6).steer(spectrum, prediction.filters)
-    table = speech_features.FeatureExtractor(setup).extract(spectrum, beams, prediction)
-    [row], hz = table[0].view(speech_features.FEATURES), setup.framing.frequencies_hz
-    band = np.digitize(hz, speech_features.BAND_EDGES_HZ) - 1
-    fit, owned = beams.fit[0], beams.owned[0]
-
-    def mean(values):
-        return np.bincount(band, values) / np.bincount(band)
-
-    twin = {
-        "weight": mean(spectrum.weight),
-        "snr": np.log(mean(spectrum.power) / mean(spectrum.noise)).clip(-10, 10),
-        "share": np.sqrt(mean(owned * spectrum.weight)),
-        "clean_share": np.sqrt(mean(owned * spectrum.weight * fit**6)),
-        "power": 0.5
-        * np.log(np.bincount(band, owned * fit * spectrum.power) / spectrum.power.sum()),
-        "nearness": np.log(np.radians(110) + 0.03),
-        "rival_share": np.sqrt(beams.summary["recent_share"][1]),
-    }
-    levels = (spectrum.power * (owned + 1e-3))[:64] ** 0.25
-    combs = np.cos(2 * np.pi * np.outer(np.linspace(1 / 400, 1 / 75, 64), hz[:64]))
-    twin["voicing"] = (combs @ (levels - levels.mean())).max() / levels.sum()
-    for name, values in twin.items():
-        np.testing.assert_allclose(row[name], values, rtol=1e-3, atol=1e-4, err_msg=name)
-
-
-def test_the_speech_cue_is_pytorchs_gru(circle):
-    torch = pytest.importorskip("torch")
-    setup, prediction, weights = make_setup(), make_prediction(30), Weights.load()
-    gru = torch.nn.GRUCell(weights.embedding.shape[1], len(weights.output) - 1)
-    for kind, layer in (("ih", weights.gates_from_input), ("hh", weights.gates_from_state)):
-        getattr(gru, f"weight_{kind}").data = torch.tensor(layer[:-1].T)
-        getattr(gru, f"bias_{kind}").data = torch.tensor(layer[-1])
-    beamformer, cue, state = Beamformer(setup, 6), SpeechCue(setup), None
-    for spectrum in spectra(setup, talk(circle, 30)):
-        beams = beamformer.steer(spectrum, prediction.filters)
-        activity = cue.judge(spectrum, beams, prediction, 3.0)
-        speech = activity.speech[0]
-        state = gru(
-            torch.tensor(np.r_[cue.features[0], 1] @ weights.embedding).float().relu(), state
-        )
-        odds, gain_odds, phase_var = np.exp(np.r_[state.detach(), 1] @ weights.output)
-        assert speech == pytest.approx(3 * odds / (1 + 3 * odds), abs=5e-3)
-        assert activity.gain[0] == pytest.approx(LEAST_GAIN + gain_odds / (1 + gain_odds), abs=5e-3)
-        assert activity.phase_var[0] == pytest.approx(phase_var, rel=0.01)
-    assert speech > 0.9

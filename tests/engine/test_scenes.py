@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
-from signals import RATE, active, gap_deg
+from signals import RATE, active, gap_deg, tune
 
 from talktrack import Settings, Tracker, demo
 from talktrack.evaluation.claims import frame_rows, in_force
@@ -17,6 +17,7 @@ from talktrack.simulation.simulator import render
 WOMAN, MAN = {"skip_s": 0.6, "length_s": 3.6}, {"skip_s": 5.0, "length_s": 3.3}
 """Where the bundled scene has one voice alone."""
 FAN = {"azimuth_deg": 100, "level_db": 50}
+RADIO = {"azimuth_deg": -100, "turns": [{"file": "tune.wav", "loop": True}]}
 KNOCKS = {"azimuth_deg": -40, "times_s": [2.5, 2.7, 2.9], "level_db": 72}
 TYPING = {
     "azimuth_deg": -140,
@@ -29,6 +30,7 @@ TYPING = {
 @pytest.fixture
 def simulate(tmp_path, meeting):
     soundfile.write(tmp_path / "voices.wav", meeting[:, 0], RATE)
+    soundfile.write(tmp_path / "tune.wav", tune(8), RATE)
 
     def simulate(settings=None, **values):
         scene = render(Scene(**{"duration_s": 4.5} | values), tmp_path)
@@ -95,6 +97,34 @@ def test_a_fan_knocks_and_typing_make_no_track_unless_asked(simulate):
     assert all(
         (gap_deg(heard, noise["azimuth_deg"]) < 5).sum() > 15 for noise in (FAN, KNOCKS, TYPING)
     )
+
+
+@pytest.mark.parametrize("geometry", ["uca:8:0.1", "uca:4:0.032"])
+def test_music_makes_no_track_unless_asked_and_hides_no_talker(simulate, geometry):
+    radio = {"array": {"geometry": geometry}, "sounds": [RADIO]}
+    assert not active(simulate(duration_s=8, **radio)[0])
+    assert simulate(talkers=[talker(WOMAN, 40)], **radio)[1]["error_pct"] < 10
+    tracks = active(simulate(Settings(profile="all-sounds"), **radio)[0])
+    assert (gap_deg([track.azimuth_deg for track in tracks], -100) < 10).sum() * 0.016 > 3.5
+
+
+def test_a_crowd_does_not_keep_a_silent_talker_active(simulate):
+    crowd = {"files": ["voices.wav"], "level_db": 42, "diffuse": True}
+    _, measured = simulate(duration_s=9, talkers=[talker(WOMAN, 40)], crowds=[crowd])
+    assert measured["miss_pct"] < 10
+    assert measured["false_s"] < 0.3
+
+
+@pytest.mark.parametrize(("geometry", "most_bias_deg"), [("uca:8:0.1", 3), ("uca:4:0.032", 5)])
+def test_reverberation_does_not_raise_a_talker(simulate, geometry, most_bias_deg):
+    rooms = [
+        simulate(
+            array={"geometry": geometry}, talkers=[talker(voice, azimuth_deg, height_m=height_m)]
+        )[1]
+        for voice, azimuth_deg, height_m in [(WOMAN, 20, 1.1), (MAN, 140, 1.2), (WOMAN, -100, 1.7)]
+    ]
+    assert abs(np.median([room["elevation_bias_deg"] for room in rooms])) < most_bias_deg
+    assert np.mean([room["elevation_within_2_std_pct"] for room in rooms]) > 85
 
 
 def test_a_glass_wall_makes_no_track(simulate):

@@ -2,7 +2,7 @@
 
 from talktrack.beams.ownership import Beamformer
 from talktrack.chains.stages import make_activity_model, make_localizer_and_detector
-from talktrack.detection.activity import ActivityModel, fixed_activity
+from talktrack.detection.activity import ActivityModel, Weigher, fixed_activity
 from talktrack.frontend.setup import Setup
 from talktrack.messages import Spectrum, Step
 from talktrack.tdoa.gcc import Correlator
@@ -17,13 +17,15 @@ class BankChain:
         settings, self._bank = setup.settings, FilterBank(setup)
         self.filters, self.std_scale = self._bank.filters, settings.bank.std_scale
         self._beamformer = Beamformer(setup, len(self.filters)) if settings.beams.enabled else None
-        self._correlator = Correlator(setup)
         self._localizer, self._detector = make_localizer_and_detector(setup)
         self._model = activity_model or make_activity_model(setup)
+        self._weigher = self._model if isinstance(self._model, Weigher) else None
+        self._correlator = Correlator(setup, self._weigher is not None)
         self._fixed = fixed_activity(setup)
         self._feeds_back = settings.tracker != "kfb"
 
     def step(self, spectrum: Spectrum, loss_ratio: float) -> Step:
+        spectrum = self._weigher.weigh(spectrum) if self._weigher else spectrum
         prediction, activity = self._bank.predict(), self._fixed
         beams = self._beamformer.steer(spectrum, prediction.filters) if self._beamformer else None
         correlation = self._correlator.correlate(spectrum, beams.tracked if beams else None)

@@ -1,6 +1,6 @@
 """What decides whether a filter follows someone who is speaking."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,8 +20,16 @@ class ActivityModel(Protocol):
         """A new filter was born in this slot: forget the one before it."""
 
 
+@runtime_checkable
+class Weigher(Protocol):
+    """An activity model with this method replaces the bins' weights, for the whole chain."""
+
+    def weigh(self, spectrum: Spectrum) -> Spectrum:
+        """The same frame with other weights. It must not write in the one that it is given."""
+
+
 def fixed_activity(setup: Setup) -> Activity:
-    """For a chain with no model: every beam is trusted alike, and candidates tell who speaks."""
+    """Every beam is trusted alike, and the candidates tell who speaks."""
     settings, slots = setup.settings.beams, np.ones(setup.settings.bank.max_filters)
     return Activity(
         slots[:0], settings.gain * slots, np.radians(settings.phase_std_deg) ** 2 * slots

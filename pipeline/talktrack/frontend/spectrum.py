@@ -59,7 +59,7 @@ class Analyzer:
         self._mask = np.ones(count := len(array.microphones), bool)
         real, imag = zeros(2, count, framing.bins)
         power, noise, weight, self._recent = zeros(4, framing.bins)
-        self._spectrum = Spectrum(real, imag, power, noise, weight, self._mask.copy())
+        self._spectrum = Spectrum(real, imag, power, noise, weight, self._mask.copy(), weight)
         self._microphones = np.array([(1, 0, True)] * count, MICROPHONE)
         self._levels, self._alive = self._microphones["level"], self._microphones["alive"]
         self._minima, self._progress = make_minima(framing.bins), np.zeros(1, _PROGRESS)
@@ -111,7 +111,7 @@ def _analyze(
     spectrum: Spectrum,
 ) -> tuple[float, bool, bool, bool]:
     """Returns the frame's `mean_bin_weight`, `health_changed`, `are_copies` and `has_had_sound`."""
-    real, imag, power, noise, weight, in_use = spectrum
+    real, imag, power, noise, weight, in_use, _ = spectrum
     progress, changed, mean_weight = state[0], False, 0.0
     silent = not _normalize(transform, rates, microphones, spectrum)
     if not silent:

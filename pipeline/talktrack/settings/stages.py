@@ -55,7 +55,9 @@ class TdoaSettings(Document):
     """With a mean bin weight below this, nothing stands above the noise, and there is no search."""
     weight_offset: float = Field(default=0.08, ge=0.001, le=1)
     """Added to the mean bin weight that divides the GCCs, so that quiet frames score low."""
-    tracked_bin_discount: Share = 0.7
+    learned_weight_gain: float = Field(default=14.0, ge=0.1, le=1000)
+    """The speech cue's weights count this much more against those two: noise gets next to none."""
+    tracked_bin_discount: Share = 0.86
     """How much less a bin counts in the GCCs once a track owns it, so that newcomers show."""
     mixtures: Literal["dominance", "em"] = "dominance"
     """How a GCC becomes a Gaussian mixture: by its peaks (4.2.3), or by weighted EM (4.2.2)."""
@@ -81,20 +83,22 @@ class BeamSettings(Document):
 
     enabled: bool = True
     """Whether each filter has a beam, which measures its direction and feeds the speech cue."""
-    loading: float = Field(default=0.03, ge=0.001, le=1000)
+    loading: float = Field(default=0.015, ge=0.001, le=1000)
     """Uncorrelated noise added to the diffuse field; less gives sharper but more fragile beams."""
     slack_deg: float = Field(default=1.0, ge=0, le=10)
     """A beam is aimed anew once its filter has turned this far. It is many times as wide."""
-    direct_share: float = Field(default=0.86, ge=0.1, le=0.99)
-    """The share of the direct path in a bin that a talker owns."""
-    least_prior: float = Field(default=0.03, gt=0, le=1)
+    direct_share: float = Field(default=0.91, ge=0.1, le=0.99)
+    """The share of the direct path in a bin that a talker owns, if the bin has no weight."""
+    clean_share: float = Field(default=0.965, ge=0.1, le=0.999)
+    """The same if it has full weight. Such a bin must fit more closely."""
+    least_prior: float = Field(default=0.05, gt=0, le=1)
     """The odds that a bin is a silent track's, before the bin is seen."""
     memory_s: Seconds = 0.15
     """The time constant of a track's recent share of the bins, which raises those odds."""
-    gain: float = Field(default=0.45, ge=0.05, le=1)
-    """Without the speech cue: the share of a filter's error that its beam shows."""
-    phase_std_deg: Degrees = 20.0
-    """Without the speech cue: the error of an owned bin's phase."""
+    gain: float = Field(default=0.6, ge=0.05, le=1)
+    """The share of a filter's error that its beam shows."""
+    phase_std_deg: Degrees = 22.0
+    """The error of the phase in a bin that is owned and fully trusted."""
 
 
 class DetectionSettings(Document):
@@ -160,14 +164,18 @@ class BankSettings(Document):
     """Multiplies that error in an update, and more so on a small array: beams measure better."""
     beam_doubt: float = Field(default=1.0, ge=0.1, le=1000)
     """Multiplies a beam's error in an update: successive frames share part of it."""
+    crossing_doubt: float = Field(default=4.0, ge=1, le=1000)
+    """Multiplies it again where another talker is, so that tracks which cross keep their course."""
+    crossing_deg: Degrees = 8.0
+    """About how far that reaches."""
     beam_std_deg: Degrees = 0.3
     """The error that a beam's measurement has however many bins it rests on."""
     beam_reach: float = Field(default=1.5, ge=0.1, le=1000)
     """An update moves a filter by about this many of its beam's steps at most."""
     bias_std_deg: Degrees = 0.2
-    """The error that averaging does not remove, as from early reflections, with a 20 cm array."""
+    """Without the speech cue: the error that averaging does not remove, with a 20 cm array."""
     std_scale: Factor = 0.66
-    """Turns a filter's standard deviation, which allows for sudden moves, into the reported one."""
+    """Without the speech cue: the reported standard deviation over the filter's, which is wide."""
     gate_std: float = Field(default=3.0, ge=0.1, le=100)
     """The Mahalanobis distance within which a candidate may update a filter (7.15)."""
     separation_deg: Degrees = 10.0
@@ -183,11 +191,11 @@ class LifecycleSettings(Document):
     """A filter that is not yet a track dies after this long without a candidate."""
     start_confidence: Probability = 0.65
     """A filter becomes active above this probability of speech (p_birth)."""
-    stop_confidence: Probability = 0.32
+    stop_confidence: Probability = 0.43
     """With the speech cue, it becomes inactive below this one."""
     lifetime_s: Seconds = 1.5
     """An inactive track dies after this long."""
-    crossing_s: Seconds = 0.35
+    crossing_s: Seconds = 1.0
     """For this long an inactive track may lie under another, as a masked talker's does."""
     leap_deg: Degrees = 16.0
     """A filter that gets this far ahead of what a person can do has found another talker, and

@@ -35,8 +35,13 @@ class LagTransform:
 class Correlator:
     """Follows each pair's cross-spectrum, and gives the GCCs at every search."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, has_learned_weights: bool = False) -> None:
         framing, lags, settings = setup.framing, setup.lags, setup.settings.tdoa
+        gain = settings.learned_weight_gain if has_learned_weights else 1
+        self._quiet_weight, self._offset = (
+            settings.quiet_weight / gain,
+            settings.weight_offset / gain,
+        )
         self._settings, self._band_bins, self._lags = settings, framing.band_bins, lags
         self._rate, self._period = framing.forgetting(settings.smoothing_s), setup.search_frames
         self._pairs = setup.array.pairs
@@ -60,9 +65,9 @@ class Correlator:
         )
         self._mean_weight += self._rate * (total / self._band_bins - self._mean_weight)
         self._frame += 1
-        if self._frame % self._period or self._mean_weight <= settings.quiet_weight:
+        if self._frame % self._period or self._mean_weight <= self._quiet_weight:
             return None
-        scale = 1 / (self._band_bins * (self._mean_weight + settings.weight_offset))
+        scale = 1 / (self._band_bins * (self._mean_weight + self._offset))
         if in_use.tobytes() != self._in_use:
             self._in_use, used = in_use.tobytes(), in_use[self._pairs].all(axis=1)
             self._pairs_in_use, self._values[:] = int(used.sum()), 0
@@ -77,7 +82,7 @@ def _accumulate(
     spectrum: Spectrum, tracked: Floats, discount: float, rate: float, phat: Floats, cross: Floats
 ) -> float:
     """Add the frame to the running means of the weighted PHAT cross-spectra. Returns Σ weight."""
-    real, imag, weight = spectrum.real, spectrum.imag, spectrum.weight
+    real, imag, weight = spectrum.real, spectrum.imag, spectrum.trust
     microphones, bins = real.shape
     share, total = np.empty(bins, np.float32), np.float32(0)
     for k in range(bins):

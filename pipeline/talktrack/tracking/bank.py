@@ -50,6 +50,8 @@ class _Model(NamedTuple):
     beam_var_scale: float
     beam_var: float
     most_beam_steps: float
+    crossing_var_scale: float
+    crossing_width: float
     gate: float
     separation: float
     level_rate: float
@@ -78,6 +80,8 @@ class FilterBank:
             settings.beam_doubt**2,
             math.radians(settings.beam_std_deg) ** 2,
             settings.beam_reach,
+            settings.crossing_doubt**2,
+            math.radians(settings.crossing_deg),
             settings.gate_std**2,
             math.radians(settings.separation_deg),
             framing.forgetting(_LEVEL_S),
@@ -155,7 +159,10 @@ def _update(
         if f.state != DEAD:
             if len(beams):
                 gain, phase_var = activity.gain[slot], activity.phase_var[slot]
+                phase_var *= _crowding(filters, slot, model)
                 _follow_beam(f, modes[slot], beams[slot], gain, phase_var, model)
+            if len(activity.corrections):
+                f.correction = activity.corrections[slot]
             lives[slot].age_s += model.hop_s
             lives[slot].idle_s += model.hop_s
             if lives[slot].idle_s > _STALE_SEARCHES * model.search_period_s:
@@ -182,6 +189,17 @@ def _update(
             died |= 1 << slot
         life.is_live = filters[slot].state != DEAD
     return last_id, born, died
+
+
+@kernel
+def _crowding(filters: Records, slot: int, model: _Model) -> float:
+    """By how much the talkers nearby multiply a beam's variance: it has their bins too."""
+    nearness = 0.0
+    for index, other in enumerate(filters):
+        if index != slot and other.state == ACTIVE:
+            gap = wrap(other.azimuth - filters[slot].azimuth)
+            nearness = max(nearness, math.exp(-((gap / model.crossing_width) ** 2)))
+    return 1 + (model.crossing_var_scale - 1) * nearness
 
 
 @kernel

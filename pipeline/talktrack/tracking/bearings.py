@@ -41,8 +41,11 @@ def find_bearings(time_s: float, filters: Records, calibration: Calibration) -> 
         if f.state in (ACTIVE, INACTIVE) and abs(f.elevation) <= _STEEPEST:
             bearing, count = bearings[count], count + 1
             bearing.time_s, bearing.track_id, bearing.active = time_s, f.track_id, f.state == ACTIVE
-            bearing.azimuth = fold(f.azimuth + lead_s * f.rate, f.elevation, front)[0]
-            bearing.azimuth_var = var_scale * f.azimuth_var + bias_var
-            bearing.elevation, bearing.elevation_var = f.elevation, f.elevation_var
+            azimuth = f.azimuth + f.correction.azimuth + lead_s * f.rate
+            elevation = f.elevation + f.correction.elevation * (f.elevation_var > 0)
+            elevation = min(max(elevation, 0.0 if front[2] == 1 else -_STEEPEST), _STEEPEST)
+            bearing.azimuth, bearing.elevation = fold(azimuth, elevation, front)
+            bearing.azimuth_var = f.correction.azimuth_var or var_scale * f.azimuth_var + bias_var
+            bearing.elevation_var = f.correction.elevation_var or f.elevation_var
             bearing.confidence, bearing.level = f.confidence, f.level
     return bearings[:count]

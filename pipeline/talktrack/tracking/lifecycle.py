@@ -112,11 +112,14 @@ def settle(filters: Records, lives: Records, rules: Rules, last_id: int) -> int:
 @kernel
 def _is_covered(slot: int, filters: Records, lives: Records, rules: Rules) -> bool:
     """Whether an active or an older filter lies at nearly the same azimuth."""
-    if filters[slot].state == INACTIVE and lives[slot].silent_s < rules.crossing_s:
+    f, life = filters[slot], lives[slot]
+    # One that came faster than a silent person walks was drawn there by the other's sound.
+    has_walked = abs(wrap(f.azimuth - life.feasible_azimuth)) < rules.nearest
+    if f.state == INACTIVE and life.silent_s < rules.crossing_s and has_walked:
         return False
     for index, other in enumerate(filters):
-        is_older = other.state != DEAD and lives[index].age_s > lives[slot].age_s
-        is_near = abs(wrap(other.azimuth - filters[slot].azimuth)) < rules.nearest
+        is_older = other.state != DEAD and lives[index].age_s > life.age_s
+        is_near = abs(wrap(other.azimuth - f.azimuth)) < rules.nearest
         if is_near and (other.state == ACTIVE or is_older):
             return True
     return False
