@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from make_scenes import RATE, RandomScene, Values
+from random_scene import RATE, RandomScene, Values
 
 from talktrack.audio.mono import read_mono
 from talktrack.evaluation.truth import TICK_S

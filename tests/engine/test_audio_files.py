@@ -153,7 +153,9 @@ def test_the_uneven_files_of_a_killed_recorder(run, tmp_path, circle):
         (tmp_path / f"mic{number}.wav").write_bytes(content)
     result = run("track", tmp_path, *UCA)
     assert "mic0.wav has a header that was never finished" in result.stderr
-    assert result.stdout.splitlines()[-1].startswith("0.992,1,40.")
+    # As a number: the prefix "40." would take an error of 0.99° upward, and none downward.
+    last_row = [float(cell) for cell in result.stdout.splitlines()[-1].split(",")[:3]]
+    assert last_row == [0.992, 1, pytest.approx(40, abs=0.5)]
 
 
 def test_compressed_wav_is_decoded(read):

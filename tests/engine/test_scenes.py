@@ -73,6 +73,12 @@ def test_the_shared_scenes(shared, kind, error_pct, overlap_pct):
     assert measured["onset_ms"] <= 120
 
 
+def test_the_shared_lived_in_scenes(shared):
+    measured = scored(shared / "scenes/lived-in")
+    assert measured["error_pct"] < 16
+    assert measured["false_pct"] < 5
+
+
 @pytest.mark.parametrize(
     "second", [talker(MAN, 120, level_db=51), talker(MAN, 30)], ids=["quiet", "near"]
 )
